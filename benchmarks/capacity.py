@@ -13,8 +13,9 @@ import psutil
 
 from benchmarks.servers import our_server
 from copilot_proxy.access.keys import add_key
+from copilot_proxy.evaluation.bench.editor import Editor
+from copilot_proxy.evaluation.bench.replay import replay
 from copilot_proxy.evaluation.bench.traces import choose_traces
-from copilot_proxy.evaluation.bench.typist import Typist
 from copilot_proxy.evaluation.scoring import percentile
 
 STAGGER_SECONDS = 2  # people do not all open a file in the same instant
@@ -26,10 +27,10 @@ async def type_together(url: str, keys: Sequence[str], seconds: float) -> list[f
     ends_at = time.perf_counter() + STAGGER_SECONDS + seconds
 
     async def type_as(number: int) -> list[float]:
-        typist = Typist(url, api_key=keys[number])
+        editor = Editor(url, api_key=keys[number])
         await asyncio.sleep(STAGGER_SECONDS * number / len(keys))
         pressed = itertools.takewhile(lambda _: time.perf_counter() < ends_at, traces[number])
-        return [1000 * wait.seconds for wait in await typist.type(pressed)]
+        return [1000 * wait.seconds for wait in await replay(editor, pressed)]
 
     return list(itertools.chain(*await asyncio.gather(*map(type_as, range(len(keys))))))
 

@@ -14,9 +14,9 @@ from benchmarks.servers import our_server
 from benchmarks.soak import SOURCE
 from copilot_proxy.access.keys import add_key
 from copilot_proxy.completion.tasks import cancel
-from copilot_proxy.evaluation.bench.summary import summarise
+from copilot_proxy.evaluation.bench.editor import Editor
+from copilot_proxy.evaluation.bench.replay import Wait, replay, summarise
 from copilot_proxy.evaluation.bench.traces import Key, choose_traces
-from copilot_proxy.evaluation.bench.typist import Typist, Wait
 from copilot_proxy.evaluation.report import print_table
 
 Flood = Callable[[int], dict[str, object]]
@@ -46,7 +46,7 @@ async def type_beside(
         script = [asyncio.ensure_future(hammer(http, flood)) for _ in range(clients) if flood]
         try:
             await asyncio.sleep(HEAD_START_SECONDS)
-            waits = await Typist(url, api_key=keys[0]).type(trace)
+            waits = await replay(Editor(url, api_key=keys[0]), trace)
             for task in filter(asyncio.Future.done, script):
                 task.result()
             return waits, statuses

@@ -1,6 +1,7 @@
 """The wait from keystroke to suggestion, beside llama-server on the same GGUF and threads."""
 
 import argparse
+import asyncio
 import json
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -8,9 +9,9 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.servers import Server, llama_server, our_server
-from copilot_proxy.evaluation.bench.summary import summarise
-from copilot_proxy.evaluation.bench.traces import choose_traces
-from copilot_proxy.evaluation.bench.typist import Typist
+from copilot_proxy.evaluation.bench.editor import Editor
+from copilot_proxy.evaluation.bench.replay import replay, summarise
+from copilot_proxy.evaluation.bench.traces import TRACES, choose_traces
 from copilot_proxy.evaluation.report import print_table
 from copilot_proxy.evaluation.scoring import Summary
 from copilot_proxy.levers import ALL_LEVERS
@@ -39,7 +40,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     sides = [*OUR_SIDES, *PEER_SIDES]
     parser.add_argument("--sides", nargs="+", choices=sides, default=[OURS, "levers-off", PEER])
-    parser.add_argument("--traces", nargs="+", default=["typing"])
+    parser.add_argument("--traces", nargs="+", choices=TRACES, default=["typing"])
     parser.add_argument("--llama-server", default="llama-server", help="the peer's program")
     parser.add_argument("--model", default="smollm2-135m")
     parser.add_argument("--threads", type=int, default=2)
@@ -62,7 +63,9 @@ def main() -> None:
         rows: dict[str, Summary] = {}
         for side in options.sides:
             with start[side]() as server:
-                waits = Typist(server.url, sends_suffix=side in OUR_SIDES).replay(keys, side)
+                waits = asyncio.run(
+                    replay(Editor(server.url, sends_suffix=side in OUR_SIDES), keys)
+                )
             rows[side] = summarise(waits)
             saved.setdefault(trace, {})[side] = [wait.seconds for wait in waits]
         print(f"{options.model}, {trace}")

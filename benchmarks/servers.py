@@ -22,8 +22,12 @@ class Server:
     http: httpx.Client
 
 
-def our_server(model: Path | str, *flags: object) -> AbstractContextManager[Server]:
-    return _running([sys.executable, "-m", "copilot_proxy", "serve", "--model", model, *flags])
+def our_server(
+    model: Path | str, *flags: object, checkout: Path | None = None
+) -> AbstractContextManager[Server]:
+    """With a `checkout`, its code runs in place of this one's, on the same packages."""
+    command = [sys.executable, "-m", "copilot_proxy", "serve", "--model", model, *flags]
+    return _running(command, checkout)
 
 
 def llama_server(program: str, model: Path, *flags: object) -> AbstractContextManager[Server]:
@@ -31,14 +35,14 @@ def llama_server(program: str, model: Path, *flags: object) -> AbstractContextMa
 
 
 @contextmanager
-def _running(command: Sequence[object]) -> Iterator[Server]:
+def _running(command: Sequence[object], folder: Path | None = None) -> Iterator[Server]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     url = f"http://127.0.0.1:{port}"
     arguments = [*map(str, command), "--host", "127.0.0.1", "--port", str(port)]
     with (
         tempfile.TemporaryFile() as log,
-        subprocess.Popen(arguments, stdout=log, stderr=log) as process,
+        subprocess.Popen(arguments, stdout=log, stderr=log, cwd=folder) as process,
         httpx.Client(base_url=url, timeout=600, trust_env=False) as http,
     ):
         try:

@@ -60,23 +60,28 @@ def bench(
     api_key: ApiKey = None,
     trace: Annotated[
         list[str] | None,
-        Option(help="typing, hurried, copilot, two-files or all.", show_default="typing"),
+        Option(help="typist, typing, hurried, copilot, two-files or all.", show_default="typist"),
     ] = None,
     files: Annotated[int | None, Option(min=1, help="How many are typed in.")] = None,
     seed: Seed = 0,
     suffix: Suffix = True,
+    hang_up: Annotated[
+        bool, Option(help="Drop the request in flight at each of the typist's keys.")
+    ] = True,
     as_json: AsJson = False,
 ) -> None:
-    """Replay typing against a server, and time the wait for each suggestion."""
-    from copilot_proxy.evaluation.bench.summary import summarise
-    from copilot_proxy.evaluation.bench.traces import choose_traces
+    """Type real code against a server at a person's pace, and count the keystrokes saved."""
+    from copilot_proxy.evaluation.bench.command import run_traces
+    from copilot_proxy.evaluation.bench.editor import Editor
     from copilot_proxy.evaluation.bench.typist import Typist
     from copilot_proxy.evaluation.report import print_results
 
-    typist = Typist(url, model=model, api_key=api_key, sends_suffix=suffix)
-    traces = choose_traces(trace or ["typing"], path, seed=seed, num_files=files)
-    rows = {name: summarise(typist.replay(keys, name)) for name, keys in traces.items()}
-    print_results(rows, as_json=as_json)
+    typist = Typist(
+        Editor(url, model=model, api_key=api_key, sends_suffix=suffix), hangs_up=hang_up
+    )
+    # Programs read the `typing` row of a bare `bench --json`.
+    names = trace or (["typist", "typing"] if as_json else ["typist"])
+    print_results(run_traces(typist, names, path, seed=seed, num_files=files), as_json=as_json)
 
 
 def register(app: Typer) -> None:

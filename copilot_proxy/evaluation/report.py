@@ -14,7 +14,9 @@ T = TypeVar("T")
 
 _COLUMNS = {
     "cases": ("Cases", "{:.0f}"),
+    "lines": ("Lines", "{:.0f}"),
     "keys": ("Keys", "{:.0f}"),
+    "saved": ("Keystrokes saved", "{:.1%}"),
     "exact_match": ("Exact match", "{:.1%}"),
     "edit_similarity": ("Edit similarity", "{:.1%}"),
     "parses": ("Still parses", "{:.1%}"),
@@ -25,6 +27,9 @@ _COLUMNS = {
     "p90_ms": ("p90 ms", "{:.0f}"),
     "new_file_ms": ("New\N{NO-BREAK SPACE}file ms", "{:.0f}"),
     "right": ("Right", "{:.1%}"),
+    "wrong_a_line": ("Wrong a\N{NO-BREAK SPACE}line", "{:.2f}"),
+    "late": ("Late", "{:.1%}"),
+    "characters_a_tab": ("Characters a\N{NO-BREAK SPACE}Tab", "{:.1f}"),
 }
 
 
@@ -43,8 +48,22 @@ def with_progress(items: Sequence[T], label: str) -> Iterator[T]:
 def print_results(rows: Mapping[str, Summary], *, as_json: bool) -> None:
     if as_json:
         print(json.dumps({"version": 1, "results": rows}, indent=2))
-    else:
-        print_table(rows)
+        return
+    with_intervals = {label: row for label, row in rows.items() if "saved" in row}
+    for label, row in with_intervals.items():
+        print_intervals(label, row)
+    if others := {label: row for label, row in rows.items() if label not in with_intervals}:
+        print_table(others)
+
+
+def print_intervals(label: str, row: Summary) -> None:
+    table = Table(label, Column("", justify="right"), "95% interval", box=None)
+    for name in filter(_COLUMNS.__contains__, row):
+        title, form = _COLUMNS[name]
+        low, high = row.get(f"{name}_low"), row.get(f"{name}_high")
+        interval = "" if low is None else f"{form.format(low)} to {form.format(high)}"
+        table.add_row(title, form.format(row[name]), interval)
+    Console().print(table)
 
 
 def print_table(rows: Mapping[str, Summary]) -> None:

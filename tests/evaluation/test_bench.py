@@ -1,12 +1,14 @@
+import asyncio
 import json
 import subprocess
 
 import pytest
 
 from copilot_proxy.errors import SetupError
-from copilot_proxy.evaluation.bench.summary import summarise
+from copilot_proxy.evaluation.bench.command import run_traces
+from copilot_proxy.evaluation.bench.editor import Editor
+from copilot_proxy.evaluation.bench.replay import Wait, replay, summarise
 from copilot_proxy.evaluation.bench.traces import TRACES, WINDOW, Key, choose_traces
-from copilot_proxy.evaluation.bench.typist import Typist, Wait
 from tests.scripted import HANG, ScriptedEngine, serving
 from tests.servers import COMMAND
 
@@ -32,14 +34,14 @@ def test_a_typo_is_taken_back_and_is_not_judged():
 
 
 def test_the_same_seed_gives_the_same_traces():
-    traces = choose_traces(["all"], None, seed=3)
+    traces = choose_traces(TRACES, None, seed=3)
     assert list(traces) == list(TRACES)
-    assert traces == choose_traces(["all"], None, seed=3) != choose_traces(["all"], None, seed=4)
+    assert traces == choose_traces(TRACES, None, seed=3) != choose_traces(TRACES, None, seed=4)
 
 
 def test_a_wrong_name_or_too_little_code_is_refused(tmp_path):
-    with pytest.raises(SetupError, match="one of typing, hurried"):
-        choose_traces(["fast"], None, seed=0)
+    with pytest.raises(SetupError, match="one of typist, typing, hurried"):
+        run_traces(None, ["fast"], None, seed=0, num_files=None)
     with pytest.raises(SetupError, match="needs 4 source files"):
         choose_traces(["typing"], tmp_path, seed=0)
 
@@ -59,7 +61,7 @@ def test_a_hurried_key_waits_for_the_answer_to_a_later_one():
         Key(body={"prompt": "b", "max_tokens": 1}, rest="x", path=""),
     ]
     with serving(ScriptedEngine("x", HANG)) as server:
-        dropped, answered = Typist(server.url).replay(keys, "")
+        dropped, answered = asyncio.run(replay(Editor(server.url), keys))
     assert (dropped.text, answered.text) == (None, "x")
     assert dropped.seconds > answered.seconds
 
@@ -68,6 +70,7 @@ def test_the_command_replays_a_folder_of_ones_own(tmp_path):
     (tmp_path / "a.py").write_text("# padding\n" * 400 + "x = f(1)\n" * 3)
     with serving(ScriptedEngine(")", "\n")) as server:
         command = [*COMMAND, "bench", tmp_path, "--files", "1", "--url", server.url, "--json"]
-        figures = json.loads(subprocess.check_output(command))["results"]["typing"]
-    assert figures["keys"] == 24
-    assert 0 < figures["right"] < 1
+        rows = json.loads(subprocess.check_output(command))["results"]
+    assert rows["typing"]["keys"] == 24
+    assert 0 < rows["typing"]["right"] < 1
+    assert (rows["typist"]["lines"], rows["typist"]["keys"], rows["typist"]["saved"]) == (3, 24, 0)

@@ -1,1 +1,1 @@
-"""Replays typing against any completions server, and times the suggestions."""
+"""`copilot-proxy bench`: types real code against any completions server."""

@@ -1,4 +1,4 @@
-"""The requests that an editor sends while passages are typed."""
+"""Fixed traces: the requests that an editor sends while every character is typed by hand."""
 
 import random
 import string
@@ -6,12 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from copilot_proxy.errors import SetupError
-from copilot_proxy.evaluation.bench.passages import Passage, Place, choose_passages
+from copilot_proxy.evaluation.bench.passages import Passage, Place, choose_passages, last_lines
 
 WINDOW = 4000  # characters
 COPILOT_WINDOW, COPILOT_SUFFIX, COPILOT_SNIPPET = 24_000, 3000, 1000  # about 7,000 tokens in all
-CHARACTERS_PER_COPILOT_KEY = 4  # a server with no levers takes seconds over each block
+CHARACTERS_PER_COPILOT_KEY = 4  # a plain server takes seconds over each block
 TYPO_RATE = 0.05
 
 
@@ -35,9 +34,8 @@ def choose_traces(
     names: Sequence[str], path: Path | None, *, seed: int, num_files: int | None = None
 ) -> dict[str, list[Key]]:
     traces = {}
-    for name in TRACES if "all" in names else names:
-        if (trace := TRACES.get(name)) is None:
-            raise SetupError(f"--trace must be one of {', '.join(TRACES)} and all, not {name!r}.")
+    for name in names:
+        trace = TRACES[name]
         passages = choose_passages(
             path,
             num_files or trace.num_files,
@@ -69,7 +67,7 @@ def _copilot(passages: Sequence[Passage]) -> Iterator[Key]:
             context = [f"Path: {passage.path.name}", f"Compare this snippet from other:\n{snippet}"]
             for place in list(passage.places(line))[::CHARACTERS_PER_COPILOT_KEY]:
                 body = {
-                    "prompt": _last_lines(place.above, COPILOT_WINDOW),
+                    "prompt": last_lines(place.above, COPILOT_WINDOW),
                     "suffix": place.below[:COPILOT_SUFFIX],
                     "extra": {"context": context},
                     "stop": ["\n\n"],
@@ -91,13 +89,9 @@ def _two_files(passages: Sequence[Passage]) -> Iterator[Key]:
 
 
 def _key(passage: Passage, place: Place) -> Key:
-    prompt = _last_lines(place.above, WINDOW)
+    prompt = last_lines(place.above, WINDOW)
     body = {"prompt": prompt, "suffix": "", "stop": ["\n"], "max_tokens": 48}
     return Key(body=body, rest=place.rest, path=passage.path)
-
-
-def _last_lines(text: str, length: int) -> str:
-    return text[text.find("\n", len(text) - length - 1) + 1 :] if len(text) > length else text
 
 
 TRACES = {
