@@ -13,10 +13,10 @@ import psutil
 
 from benchmarks.servers import our_server
 from copilot_proxy.access.keys import add_key
-from copilot_proxy.evaluation.bench.editor import Editor
-from copilot_proxy.evaluation.bench.replay import replay
-from copilot_proxy.evaluation.bench.traces import choose_traces
-from copilot_proxy.evaluation.scoring import percentile
+from copilot_proxy.clients.bench.editor import Editor
+from copilot_proxy.clients.bench.replay import replay
+from copilot_proxy.clients.bench.traces import choose_traces
+from copilot_proxy.clients.evaluation.scoring import percentile
 
 STAGGER_SECONDS = 2  # people do not all open a file in the same instant
 

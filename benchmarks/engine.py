@@ -19,7 +19,7 @@ from benchmarks.transformers_peer import transformers_peer
 from copilot_proxy.catalogue import find_entry
 from copilot_proxy.engines.embedded.llama import LlamaModel
 from copilot_proxy.engines.embedded.machine import usable_cores
-from copilot_proxy.engines.tokenizer import Tokenizer
+from copilot_proxy.engines.tokenizers.base import Tokenizer
 from copilot_proxy.model_store import ModelStore
 from copilot_proxy.settings import load_settings
 

@@ -13,11 +13,11 @@ import httpx
 from benchmarks.servers import our_server
 from benchmarks.soak import SOURCE
 from copilot_proxy.access.keys import add_key
+from copilot_proxy.clients.bench.editor import Editor
+from copilot_proxy.clients.bench.replay import Wait, replay, summarise
+from copilot_proxy.clients.bench.traces import Key, choose_traces
+from copilot_proxy.clients.evaluation.report import print_table
 from copilot_proxy.completion.tasks import cancel
-from copilot_proxy.evaluation.bench.editor import Editor
-from copilot_proxy.evaluation.bench.replay import Wait, replay, summarise
-from copilot_proxy.evaluation.bench.traces import Key, choose_traces
-from copilot_proxy.evaluation.report import print_table
 
 Flood = Callable[[int], dict[str, object]]
 FLOODS: dict[str, Flood] = {

@@ -9,17 +9,21 @@ from pathlib import Path
 
 from benchmarks.servers import our_server
 from benchmarks.suggestions import CONTEXT, cases_in, without_times
-from copilot_proxy.completion.editor.closers import end_before_rest_of_line
-from copilot_proxy.completion.editor.cursor import read_cursor
-from copilot_proxy.completion.editor.languages import find_syntax
-from copilot_proxy.completion.editor.lines import Draft
-from copilot_proxy.completion.editor.repeats import end_before_line_below
-from copilot_proxy.completion.editor.trim import RULES, Rule, trim
-from copilot_proxy.evaluation.client import Answer, Client
-from copilot_proxy.evaluation.cursors import Case
-from copilot_proxy.evaluation.report import print_table, with_progress
-from copilot_proxy.evaluation.scoring import Result, score, summarise
-from copilot_proxy.evaluation.tasks import LINE_TOKENS
+from copilot_proxy.clients.evaluation.client import Answer, Client
+from copilot_proxy.clients.evaluation.cursors import Case
+from copilot_proxy.clients.evaluation.report import print_table, with_progress
+from copilot_proxy.clients.evaluation.scoring import Result, score, summarise
+from copilot_proxy.clients.evaluation.tasks import LINE_TOKENS
+from copilot_proxy.languages.syntax import find_syntax
+from copilot_proxy.trim.cursor import read_cursor
+from copilot_proxy.trim.rules import (
+    RULES,
+    Draft,
+    Rule,
+    end_before_line_below,
+    end_before_rest_of_line,
+    trim,
+)
 
 Rows = Iterator[tuple[str, Result]]
 

@@ -9,13 +9,13 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.servers import Server, llama_server, our_server
-from copilot_proxy.evaluation.bench.editor import Editor
-from copilot_proxy.evaluation.bench.replay import replay, summarise
-from copilot_proxy.evaluation.bench.traces import TRACES, choose_traces
-from copilot_proxy.evaluation.report import print_table
-from copilot_proxy.evaluation.scoring import Summary
-from copilot_proxy.levers import ALL_LEVERS
+from copilot_proxy.clients.bench.editor import Editor
+from copilot_proxy.clients.bench.replay import replay, summarise
+from copilot_proxy.clients.bench.traces import TRACES, choose_traces
+from copilot_proxy.clients.evaluation.report import print_table
+from copilot_proxy.clients.evaluation.scoring import Summary
 from copilot_proxy.model_store import ModelStore
+from copilot_proxy.optimizations import ALL_OPTIMIZATIONS
 from copilot_proxy.settings import load_settings
 
 OURS, PEER = "copilot-proxy", "llama-server"
@@ -23,9 +23,9 @@ CONTEXT = 8192
 NO_BUDGET = ["--latency-budget", "0"]
 OUR_SIDES = {
     OURS: [],
-    "levers-off": ["--without", ",".join(ALL_LEVERS), *NO_BUDGET],
+    "levers-off": ["--without", ",".join(ALL_OPTIMIZATIONS), *NO_BUDGET],
     "no-budget": NO_BUDGET,
-    **{f"no-{lever}": ["--without", lever] for lever in sorted(ALL_LEVERS)},
+    **{f"no-{lever}": ["--without", lever] for lever in sorted(ALL_OPTIMIZATIONS)},
 }
 NGRAMS = "--spec-type ngram-simple --spec-ngram-simple-size-n 3 --spec-ngram-simple-size-m 4"
 PEER_SIDES = {

@@ -3,8 +3,8 @@
 import json
 from collections.abc import Iterator
 
-from copilot_proxy.api.body import MAX_BODY_BYTES, MAX_VALUES
-from copilot_proxy.api.fields import MAX_PROMPTS, MAX_STOP_LENGTH, MAX_STOPS
+from copilot_proxy.api.dialects.body import MAX_BODY_BYTES, MAX_VALUES
+from copilot_proxy.api.dialects.openai import MAX_PROMPTS, MAX_STOP_LENGTH, MAX_STOPS
 
 Cases = Iterator[tuple[str, bytes]]
 ROOM = MAX_BODY_BYTES - 1000

@@ -22,8 +22,8 @@ from pathlib import Path
 import httpx
 
 from benchmarks.servers import Server, our_server
-from copilot_proxy.evaluation.bench.passages import Passage, choose_passages
-from copilot_proxy.evaluation.bench.typist import PAUSE_SECONDS
+from copilot_proxy.clients.bench.passages import Passage, choose_passages
+from copilot_proxy.clients.bench.replay import PAUSE_SECONDS
 from copilot_proxy.model_store import ModelStore
 from copilot_proxy.settings import load_settings
 from tests.engines.upstream.process import LlamaServer

@@ -6,12 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.servers import llama_server, our_server
-from copilot_proxy.evaluation.client import Client
-from copilot_proxy.evaluation.cursors import Case, choose_cases
-from copilot_proxy.evaluation.evaluate import evaluate_cases, evaluate_problems
-from copilot_proxy.evaluation.problems import is_problem_file
-from copilot_proxy.evaluation.report import print_table
-from copilot_proxy.evaluation.scoring import Summary
+from copilot_proxy.clients.evaluation.client import Client
+from copilot_proxy.clients.evaluation.cursors import Case, choose_cases
+from copilot_proxy.clients.evaluation.evaluate import evaluate_cases, evaluate_problems
+from copilot_proxy.clients.evaluation.problems import is_problem_file
+from copilot_proxy.clients.evaluation.report import print_table
+from copilot_proxy.clients.evaluation.scoring import Summary
 from copilot_proxy.model_store import ModelStore
 from copilot_proxy.settings import load_settings
 

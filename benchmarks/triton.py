@@ -21,8 +21,8 @@ from tritonclient.grpc import InferenceServerClient, InferInput
 from tritonclient.utils import np_to_triton_dtype
 
 from benchmarks.servers import our_server
-from copilot_proxy.engines.checkpoint_tokenizer import CODEGEN, load_tokenizer
-from copilot_proxy.engines.tokenizer import Tokenizer
+from copilot_proxy.engines.tokenizers.base import Tokenizer
+from copilot_proxy.engines.tokenizers.checkpoint import CODEGEN, load_tokenizer
 from tests.engines.triton.process import Triton
 from tests.engines.triton.repositories import StandIn, stock_config
 

@@ -19,11 +19,11 @@ import psutil
 
 from benchmarks import projects
 from benchmarks.servers import llama_server, our_server
-from copilot_proxy.evaluation.bench.editor import Editor
-from copilot_proxy.evaluation.bench.figures import figures, summarise, with_intervals
-from copilot_proxy.evaluation.bench.passages import TYPISTS_FILES, Passage, typists_passages
-from copilot_proxy.evaluation.bench.typist import Tally, Typist
-from copilot_proxy.evaluation.report import print_intervals, with_progress
+from copilot_proxy.clients.bench.editor import Editor
+from copilot_proxy.clients.bench.figures import figures, summarise, with_intervals
+from copilot_proxy.clients.bench.passages import TYPISTS_FILES, Passage, typists_passages
+from copilot_proxy.clients.bench.typist import Tally, Typist
+from copilot_proxy.clients.evaluation.report import print_intervals, with_progress
 from copilot_proxy.model_store import ModelStore
 from copilot_proxy.settings import load_settings
 

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from copilot_proxy.completion.families import choose_family
 from copilot_proxy.engines.base import Engine
 from copilot_proxy.engines.replicas.engine import Replicas
 from copilot_proxy.errors import SetupError
+from copilot_proxy.prompt.families import choose_family
 from copilot_proxy.settings import Settings
 
 
@@ -27,7 +27,7 @@ def _open_embedded(settings: Settings) -> tuple[Engine, str]:
         num_slots=settings.slots,
         num_threads=settings.threads,
         device=settings.device,
-        parks="parking" in settings.levers,
+        swaps="parking" in settings.optimizations,
     )
     choose_family(engine.model, settings.family)  # a wrong one is refused now, not at each request
     return engine, f"{model.name} with {engine.size}"
@@ -45,7 +45,7 @@ def _open_openai(settings: Settings) -> tuple[Engine, str]:
 
 def open_upstreams(settings: Settings) -> dict[str, Engine]:
     """An engine for each upstream, by its address. None of them is contacted yet."""
-    from copilot_proxy.engines.checkpoint_tokenizer import load_tokenizer
+    from copilot_proxy.engines.tokenizers.checkpoint import load_tokenizer
 
     if not settings.upstreams:
         what = "HOST:PORT, or TRITON_HOST" if settings.engine == "triton" else "URL"

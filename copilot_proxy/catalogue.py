@@ -59,3 +59,10 @@ def find_entry(name: str) -> Entry | None:
         if name.lower() in (entry.name.lower(), entry.repo_id.lower()):
             return entry
     return None
+
+
+# What --family takes. prompt/families.py has the layout of each.
+FAMILY_NAMES = (
+    *("codegen2", "mellum", "starcoder2", "starcoder", "santacoder", "codegemma", "qwen"),
+    *("deepseek", "codellama", "codestral", "plain"),
+)

@@ -10,10 +10,10 @@ import typer
 from converter.cli import convert, verify
 from converter.errors import ConversionError
 from copilot_proxy.access import cli as access_cli
-from copilot_proxy.editors import cli as editors_cli
+from copilot_proxy.clients import cli as clients_cli
+from copilot_proxy.clients.evaluation import cli as evaluation_cli
+from copilot_proxy.deploy import cli as deploy_cli
 from copilot_proxy.errors import ProxyError
-from copilot_proxy.evaluation import cli as evaluation_cli
-from copilot_proxy.stack import cli as stack_cli
 
 app = typer.Typer(
     help="A self-hosted code-completion server that speaks the OpenAI and Copilot APIs.",
@@ -51,7 +51,7 @@ def serve(
     latency_budget: Annotated[
         int | None, _option("Reading time for a suggestion; 0 is no limit.", "400", "MS")
     ] = None,
-    without: Annotated[str | None, _option("Speed levers to switch off.", False, "NAMES")] = None,
+    without: Annotated[str | None, _option("Optimizations to leave off.", False, "NAMES")] = None,
     engine: Annotated[str | None, _option("Or triton, or openai.", "embedded", "NAME")] = None,
     upstream: Annotated[
         list[str] | None, _option("Triton's HOST:PORT, or a URL. Repeat it for replicas.", False)
@@ -108,11 +108,11 @@ def pull(name: Annotated[str, typer.Argument(help=MODEL_HELP)]) -> None:
 
 
 access_cli.register(app)
-editors_cli.register(app)
+clients_cli.register(app)
 evaluation_cli.register(app)
 app.command()(convert)
 app.command()(verify)
-stack_cli.register(app)
+deploy_cli.register(app)
 
 
 def main() -> None:

@@ -7,22 +7,21 @@ import sys
 
 import uvicorn
 
-from copilot_proxy.access.exposure import is_beyond_loopback, refuse_open_door
 from copilot_proxy.access.keyring import Keyring
 from copilot_proxy.access.keys import DEFAULT_KEYS_FILE
-from copilot_proxy.access.origins import Origins
 from copilot_proxy.access.policy import Policy
 from copilot_proxy.api.app import create_app
-from copilot_proxy.api.connections import BoundedProtocol
+from copilot_proxy.api.middleware.ids import request_log
+from copilot_proxy.api.middleware.limits import BoundedProtocol
 from copilot_proxy.backends import open_engine
-from copilot_proxy.banner import banner
 from copilot_proxy.completion.completer import Completer
+from copilot_proxy.editor_setups.banner import banner
 from copilot_proxy.engines.base import Engine
-from copilot_proxy.engines.fair_queue import FairQueue
-from copilot_proxy.monitoring import log
+from copilot_proxy.engines.queue.fair_queue import FairQueue
 from copilot_proxy.monitoring.metrics import Metrics
+from copilot_proxy.network.addresses import is_beyond_loopback, refuse_open_access
+from copilot_proxy.network.ports import bind, cannot_listen
 from copilot_proxy.settings import Settings
-from copilot_proxy.stack.ports import bind, cannot_listen
 
 KEEP_ALIVE_SECONDS = 120  # longer than a typist's pause, so the next key needs no new connection
 DRAIN_SECONDS = 20  # Kubernetes and shutdown.sh kill after 30
@@ -42,7 +41,7 @@ def serve(settings: Settings) -> None:
             raise cannot_listen(settings.host, settings.port, error) from None
         # Once it has drained, uvicorn raises the signal again, which would read as a crash.
         signal.signal(signal.SIGTERM, server.handle_exit)
-        log.logger.setLevel(logging.INFO)
+        request_log.setLevel(logging.INFO)
         _shorten_pauses()
         host, port = listener.getsockname()[:2]
         shown_host = str(settings.published_on or host)
@@ -62,10 +61,12 @@ def access_policy(settings: Settings, keyring: Keyring | None) -> Policy:
     host = str(settings.published_on or settings.host)
     is_on_network = is_beyond_loopback(host)
     if is_on_network and not (settings.allow_anonymous or (keyring and keyring.is_required)):
-        refuse_open_door(host)
+        refuse_open_access(host)
     return Policy(
         keyring=keyring,
-        origins=Origins(settings.allow_origin, own_name=host, is_on_network=is_on_network),
+        allowed_origins=settings.allow_origin,
+        host=host,
+        is_on_network=is_on_network,
         rate_limit=settings.rate_limit,
         max_requests=settings.max_requests,
         deadline=settings.deadline,
@@ -82,7 +83,7 @@ def build_server(engine: Engine, settings: Settings, policy: Policy) -> uvicorn.
     completer = Completer(
         queue,
         family=settings.family,
-        levers=settings.levers,
+        optimizations=settings.optimizations,
         latency_budget=settings.latency_budget / 1000,
     )
     config = uvicorn.Config(

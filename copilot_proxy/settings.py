@@ -18,10 +18,10 @@ from pydantic import (
     field_validator,
 )
 
-from copilot_proxy.completion.families import FAMILIES
+from copilot_proxy.catalogue import FAMILY_NAMES
 from copilot_proxy.envfile import read_env_file
 from copilot_proxy.errors import SetupError
-from copilot_proxy.levers import ALL_LEVERS, DEFAULT_LATENCY_BUDGET_MS, Lever
+from copilot_proxy.optimizations import ALL_OPTIMIZATIONS, DEFAULT_LATENCY_BUDGET_MS, Optimization
 
 logger = logging.getLogger(__name__)
 
@@ -68,7 +68,7 @@ class Settings(BaseModel):
     upstream_ca: Path | None = None
     tokenizer: str | None = None
     latency_budget: int = Field(DEFAULT_LATENCY_BUDGET_MS, ge=0, le=600_000)  # ms; 0 is no limit
-    without: frozenset[Lever] = frozenset()
+    without: frozenset[Optimization] = frozenset()
     keys_file: Path | None = None
     allow_anonymous: bool = False
     allow_origin: frozenset[str] = frozenset()
@@ -85,8 +85,10 @@ class Settings(BaseModel):
         return list(dict.fromkeys(_split(self.upstream or "")))
 
     @property
-    def levers(self) -> frozenset[Lever]:
-        return ALL_LEVERS - self.without
+    def optimizations(self) -> frozenset[Optimization]:
+        return ALL_OPTIMIZATIONS - self.without
+
+    levers = optimizations  # its other public name
 
     @field_validator("upstream", mode="before")
     @classmethod
@@ -117,8 +119,8 @@ class Settings(BaseModel):
     @field_validator("family")
     @classmethod
     def _check_family(cls, name: str) -> str:
-        if name.lower() not in FAMILIES:
-            raise ValueError(f"Input should be one of {', '.join(FAMILIES)}")
+        if name.lower() not in FAMILY_NAMES:
+            raise ValueError(f"Input should be one of {', '.join(FAMILY_NAMES)}")
         return name.lower()
 
     @field_validator("cache_dir", "upstream_ca", "keys_file")

@@ -20,7 +20,7 @@ USER copilot
 WORKDIR /home/copilot
 # FauxPilot's directories hold no tokenizer, and its proxy needed no network to start.
 RUN mkdir -p .cache \
-    && { python -c 'from copilot_proxy.engines.checkpoint_tokenizer import CODEGEN, load_tokenizer; load_tokenizer(CODEGEN)' \
+    && { python -c 'from copilot_proxy.engines.tokenizers.checkpoint import CODEGEN, load_tokenizer; load_tokenizer(CODEGEN)' \
     || echo "CodeGen's tokenizer will be fetched when the proxy first needs it."; }
 CMD ["copilot-proxy", "serve", "--host", "0.0.0.0"]
 

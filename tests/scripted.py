@@ -9,7 +9,7 @@ import httpx
 
 from copilot_proxy.access.keyring import Keyring
 from copilot_proxy.engines.base import Abilities, Finish, Model, PromptRead, Token
-from copilot_proxy.engines.tokenizer import Tokenizer
+from copilot_proxy.engines.tokenizers.base import Tokenizer
 from copilot_proxy.server import access_policy, build_server
 from copilot_proxy.settings import Settings
 from tests.servers import Server

@@ -3,7 +3,7 @@
 import ast
 import re
 
-from copilot_proxy.stack import CHECKOUT
+from copilot_proxy.deploy import CHECKOUT
 
 
 def quoted_messages():

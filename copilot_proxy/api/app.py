@@ -10,16 +10,14 @@ from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
 
-from copilot_proxy.access.origins import EDITOR_ORIGINS
 from copilot_proxy.access.policy import Policy
-from copilot_proxy.api import dialects, playground
-from copilot_proxy.api.errors import error_response
-from copilot_proxy.api.failures import Failures
-from copilot_proxy.api.guard import Guard
-from copilot_proxy.api.middleware import EveryReply
-from copilot_proxy.api.responses import Json
+from copilot_proxy.api.dialects.body import Json
+from copilot_proxy.api.dialects.routes import dialect_routes
+from copilot_proxy.api.middleware.errors import Failures, error_response
+from copilot_proxy.api.middleware.guard import EDITOR_ORIGINS, Guard
+from copilot_proxy.api.middleware.ids import RequestIds
+from copilot_proxy.api.playground.routes import playground_routes
 from copilot_proxy.completion.completer import Completer
-from copilot_proxy.monitoring.log import log_request
 from copilot_proxy.monitoring.metrics import Metrics
 
 
@@ -45,8 +43,8 @@ def create_app(
         telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
     )
     app.add_exception_handler(HTTPException, error_response)
-    app.include_router(dialects.routes(completer))
-    app.include_router(playground.routes(completer))
+    app.include_router(dialect_routes(completer))
+    app.include_router(playground_routes(completer))
 
     @app.get("/health")
     async def health() -> Json:
@@ -66,10 +64,10 @@ def create_app(
 
 def _outermost_first(policy: Policy, metrics: Metrics) -> list[Middleware]:
     return [
-        Middleware(EveryReply, observers=[metrics.observe, log_request]),
+        Middleware(RequestIds, metrics=metrics),
         Middleware(
             CORSMiddleware,
-            allow_origins=policy.origins.allowed,
+            allow_origins=policy.allowed_origins,
             allow_origin_regex=EDITOR_ORIGINS,
             allow_methods=["GET", "POST"],
             allow_headers=["*"],

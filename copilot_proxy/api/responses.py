@@ -2,91 +2,76 @@
 
 import asyncio
 import json
-from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
+import logging
+from collections.abc import AsyncGenerator, Awaitable, Mapping
 from contextlib import aclosing
+from typing import TypeVar
 
-from fastapi import Response
-from starlette.types import Receive, Scope, Send
+import anyio
+from fastapi import Request, Response
+from sse_starlette import EventSourceResponse, ServerSentEvent
+from starlette.requests import ClientDisconnect
 
-from copilot_proxy.completion.tasks import cancel
+from copilot_proxy.api.dialects.body import Json
 
-Json = dict[str, object]
+T = TypeVar("T")
+
 EVENT_STREAM = "text/event-stream"
-_DONE = {"type": "http.response.body", "body": b"data: [DONE]\n\n"}
+DONE = ServerSentEvent("[DONE]", sep="\n")
+
+logging.getLogger("sse_starlette").setLevel(logging.INFO)  # its debug lines quote each event
 
 
-def compact_json(value: Json) -> bytes:
-    # ASCII only: some clients split lines at U+2028, or decode each network chunk by itself.
-    return json.dumps(value, separators=(",", ":"), allow_nan=False).encode()
+class EventStream(EventSourceResponse):
+    @staticmethod
+    async def _listen_for_exit_signal() -> None:
+        # The library would cut every stream off at SIGTERM, where we let them finish, and its
+        # watcher would wake an idle server twice a second.
+        await anyio.sleep_forever()
 
 
-class WhileConnected(Response, ABC):
-    def __init__(self, headers: Mapping[str, str]) -> None:
-        self.status_code, self.background = 200, None
-        self.init_headers(headers)
-
-    @abstractmethod
-    async def reply(self, send: Send) -> None: ...
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        reply = asyncio.ensure_future(self.reply(send))
-        disconnect = asyncio.ensure_future(_until_disconnect(receive))
-        try:
-            await asyncio.wait([reply, disconnect], return_when=asyncio.FIRST_COMPLETED)
-            if reply.done():
-                reply.result()
-        finally:
-            await cancel(reply, disconnect)
-
-    async def send_head(self, send: Send) -> None:
-        await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+async def whole_json(http: Request, reply: Awaitable[Json], headers: Mapping[str, str]) -> Response:
+    body = _compact(await _while_connected(http, reply))
+    return Response(body, headers=headers, media_type="application/json")
 
 
-class WholeReply(WhileConnected):
-    media_type = "application/json"
+async def event_stream(
+    http: Request, events: AsyncGenerator[Json, None], headers: Mapping[str, str]
+) -> Response:
+    # Until the first event is in hand, a failure can still be a status code.
+    first = await _while_connected(http, anext(events))
 
-    def __init__(self, compute: Callable[[], Awaitable[Json]], headers: Mapping[str, str]) -> None:
-        super().__init__(headers)
-        self._compute = compute
-
-    async def reply(self, send: Send) -> None:
-        body = compact_json(await self._compute())
-        self.headers["Content-Length"] = str(len(body))
-        await self.send_head(send)
-        await send({"type": "http.response.body", "body": body})
-
-
-class EventStream(WhileConnected):
-    """Server-sent events as editors parse them: LF only, and no comments or pings."""
-
-    def __init__(self, events: AsyncGenerator[Json, None], headers: Mapping[str, str]) -> None:
-        unbuffered = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
-        super().__init__({"Content-Type": EVENT_STREAM, **unbuffered, **headers})
-        self._events = events
-
-    async def reply(self, send: Send) -> None:
-        async with aclosing(self._events) as events:
-            # Until the first event is in hand, a failure can still be a status code.
-            first = await anext(events)
-            await self.send_head(send)
-            await _send_event(send, first)
+    async def all_events() -> AsyncGenerator[ServerSentEvent, None]:
+        async with aclosing(events):
+            yield as_event(first)
             async for event in events:
-                await _send_event(send, event)
-        await send(_DONE)
+                yield as_event(event)
+        yield DONE
+
+    # Editors split events at LF alone, and take a ping for a broken one.
+    headers = {"Content-Type": EVENT_STREAM, "Cache-Control": "no-cache", **headers}
+    return EventStream(all_events(), headers=headers, sep="\n", ping=0)
 
 
-async def end_stream_with(send: Send, event: Json) -> None:
-    await _send_event(send, event)
-    await send(_DONE)
-
-
-async def _send_event(send: Send, event: Json) -> None:
+def as_event(value: Json) -> ServerSentEvent:
     # Twinny splits each line at "data:", and would lose an event whose text holds it.
-    line = compact_json(event).replace(b"data:", b"data\\u003a")
-    await send({"type": "http.response.body", "body": b"data: %b\n\n" % line, "more_body": True})
+    return ServerSentEvent(_compact(value).replace("data:", "data\\u003a"), sep="\n")
 
 
-async def _until_disconnect(receive: Receive) -> None:
-    while (await receive())["type"] != "http.disconnect":
-        pass
+def _compact(value: Json) -> str:
+    # ASCII only: some clients split lines at U+2028, or decode each network chunk by itself.
+    return json.dumps(value, separators=(",", ":"), allow_nan=False)
+
+
+async def _while_connected(http: Request, work: Awaitable[T]) -> T:
+    # Once the body has been read, the only message left to come is the hang-up.
+    working, hang_up = asyncio.ensure_future(work), asyncio.ensure_future(http.receive())
+    try:
+        await asyncio.wait([working, hang_up], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        hang_up.cancel()
+        if is_unfinished := working.cancel():
+            await asyncio.wait([working])
+    if is_unfinished:
+        raise ClientDisconnect
+    return working.result()

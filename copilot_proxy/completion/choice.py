@@ -3,11 +3,10 @@
 from bisect import bisect_left
 
 from copilot_proxy.completion.document import Document
-from copilot_proxy.completion.editor.lines import Draft
-from copilot_proxy.completion.editor.trim import trim
 from copilot_proxy.completion.scores import utf8_decoder
 from copilot_proxy.completion.stops import scan_for_stop
 from copilot_proxy.engines.base import FinishReason, Token
+from copilot_proxy.trim.rules import Draft, trim
 
 
 class Choice:

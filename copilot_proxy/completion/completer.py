@@ -4,15 +4,15 @@ import asyncio
 from functools import partial
 
 from copilot_proxy.completion.completion import Completion
-from copilot_proxy.completion.families import choose_family
 from copilot_proxy.completion.keystrokes.desk import Office
 from copilot_proxy.completion.keystrokes.desks import Desks
 from copilot_proxy.completion.keystrokes.giving_way import GivingWay
-from copilot_proxy.completion.layout import Layout
 from copilot_proxy.completion.plan import make_plan
 from copilot_proxy.completion.request import CompletionRequest
 from copilot_proxy.engines.base import Engine, Model
-from copilot_proxy.levers import ALL_LEVERS, DEFAULT_LATENCY_BUDGET_MS, Lever
+from copilot_proxy.optimizations import ALL_OPTIMIZATIONS, DEFAULT_LATENCY_BUDGET_MS, Optimization
+from copilot_proxy.prompt.families import choose_family
+from copilot_proxy.prompt.layout import Layout
 
 LARGEST_PLANNED_IN_PLACE = 8192  # characters; waking a thread would take longer
 
@@ -23,13 +23,14 @@ class Completer:
         engine: Engine,
         *,
         family: str | None = None,
-        levers: frozenset[Lever] = ALL_LEVERS,
+        optimizations: frozenset[Optimization] = ALL_OPTIMIZATIONS,
+        levers: frozenset[Optimization] = ALL_OPTIMIZATIONS,
         latency_budget: float = DEFAULT_LATENCY_BUDGET_MS / 1000,
     ) -> None:
         """With no family named, it is detected. The budget is in seconds, and 0 is no limit."""
         self.engine = engine
         self._family = family
-        self._levers = levers
+        self._levers = levers & optimizations
         self._latency_budget = latency_budget
         self._desks: Desks | None = None
 

@@ -11,7 +11,7 @@ from copilot_proxy.completion.keystrokes.desk import Desk
 from copilot_proxy.completion.plan import Plan
 from copilot_proxy.completion.request import CompletionRequest, Delta, ScoredToken, Usage
 from copilot_proxy.completion.scores import describe_prompt, describe_token
-from copilot_proxy.completion.stopwatch import Stopwatch
+from copilot_proxy.completion.stopwatch import Stopwatch, Timings
 from copilot_proxy.completion.tasks import Emit, emitted_by, run_all
 from copilot_proxy.engines.base import Finish, Job, Model, PromptRead, Token
 from copilot_proxy.errors import EngineFailure
@@ -36,6 +36,15 @@ class Completion:
     @property
     def has_scores(self) -> bool:
         return self.request.logprobs is not None and self.plans[0].jobs[0].logprobs is not None
+
+    @property
+    def timings(self) -> Timings:
+        return self.stopwatch.timings
+
+    @property
+    def num_dropped(self) -> tuple[int, int]:
+        prompts = [plan.prompt for plan in self.plans]
+        return sum(p.num_dropped for p in prompts), sum(p.num_dropped_from_suffix for p in prompts)
 
     @property
     def usage(self) -> Usage:

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from copilot_proxy.completion.editor.cursor import REACH, Cursor, read_cursor, within_reach
-from copilot_proxy.completion.editor.languages import find_syntax
-from copilot_proxy.completion.layout import Surroundings
 from copilot_proxy.completion.request import CompletionRequest, Editor, Snippet
+from copilot_proxy.languages.syntax import find_syntax
+from copilot_proxy.prompt.layout import Surroundings
+from copilot_proxy.trim.cursor import REACH, Cursor, read_cursor, within_reach
 
 MAX_NEXT_INDENT = 256
 MAX_SNIPPETS = 32

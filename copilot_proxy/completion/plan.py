@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 from copilot_proxy.completion.abilities import fit_to_engine
 from copilot_proxy.completion.document import Document, read_document
-from copilot_proxy.completion.layout import Layout
 from copilot_proxy.completion.prompt import Frame, Prompt, prompt_from_ids, prompt_from_text
 from copilot_proxy.completion.request import CompletionRequest
 from copilot_proxy.engines.base import Job, Model, Sampling
 from copilot_proxy.engines.resuming import can_resume
 from copilot_proxy.errors import InvalidRequest
+from copilot_proxy.prompt.layout import Layout
 
 # Odd, and far from any small number, so that nearby seeds share no choice.
 SEED_STRIDE = 0x9E3779B97F4A7C15

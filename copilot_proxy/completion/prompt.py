@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from copilot_proxy.completion.document import Document
-from copilot_proxy.completion.fitting import Fitted, Parts, fit
-from copilot_proxy.completion.healing import Healing, num_to_back_up
-from copilot_proxy.completion.layout import LaidOut, Layout
 from copilot_proxy.completion.request import CompletionRequest
-from copilot_proxy.engines.tokenizer import Tokenizer
+from copilot_proxy.engines.tokenizers.base import Tokenizer
 from copilot_proxy.errors import InvalidRequest
+from copilot_proxy.prompt.fitting import Fitted, Parts, fit
+from copilot_proxy.prompt.healing import Healing, num_to_back_up
+from copilot_proxy.prompt.layout import LaidOut, Layout
 
 ANSWER_SHARE = 1 / 4  # of the context, kept free unless max_tokens is less
 

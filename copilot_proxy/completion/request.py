@@ -2,14 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from copilot_proxy.engines.base import FinishReason, Sampling
-
-
-class Snippet(NamedTuple):
-    path: str
-    text: str
+from copilot_proxy.prompt.layout import Snippet as Snippet
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

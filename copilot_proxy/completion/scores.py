@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from copilot_proxy.completion.prompt import Prompt
 from copilot_proxy.completion.request import ScoredToken
 from copilot_proxy.engines.base import Score, Token
-from copilot_proxy.engines.tokenizer import Tokenizer
+from copilot_proxy.engines.tokenizers.base import Tokenizer
 
 
 def utf8_decoder() -> codecs.IncrementalDecoder:

@@ -11,7 +11,7 @@ from hashlib import blake2b
 from typing import Generic, Protocol, TypeVar
 
 from copilot_proxy.engines.base import Event, Job, Model
-from copilot_proxy.engines.tokenizer import Tokenizer
+from copilot_proxy.engines.tokenizers.base import Tokenizer
 from copilot_proxy.errors import EngineFailure, EngineUnavailable, InvalidRequest, SetupError
 
 # A server may come back with another model between two requests, and ids meant for the first would

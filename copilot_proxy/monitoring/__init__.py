@@ -1,1 +1,1 @@
-"""What operators see: a log line for each request, and metrics."""
+"""What operators see: a record of each request, and the metrics that sum them up."""

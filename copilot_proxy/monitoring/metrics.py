@@ -12,7 +12,7 @@ from prometheus_client import (
     generate_latest,
 )
 
-from copilot_proxy.engines.fair_queue import FairQueue
+from copilot_proxy.engines.queue.fair_queue import FairQueue
 from copilot_proxy.monitoring.record import Record
 
 # From an answer that needs no model to a long prompt on a CPU.

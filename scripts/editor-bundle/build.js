@@ -2,7 +2,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
 
-const VENDOR = "../../copilot_proxy/page/assets/vendor";
+const VENDOR = "../../copilot_proxy/api/playground/page/assets/vendor";
 
 const { metafile } = await build({
   entryPoints: ["exports.js"],

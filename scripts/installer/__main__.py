@@ -7,11 +7,11 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
+from copilot_proxy.deploy import CHECKOUT, RUN_DIR, local
+from copilot_proxy.deploy.config import PREFIX, Config
+from copilot_proxy.deploy.down import down
 from copilot_proxy.errors import SetupError
-from copilot_proxy.stack import CHECKOUT, RUN_DIR, local
-from copilot_proxy.stack.config import PREFIX, Config
-from copilot_proxy.stack.down import down
-from copilot_proxy.stack.ports import require_free_port
+from copilot_proxy.network.ports import require_free_port
 from scripts.installer.arguments import anchor_arguments, anchor_environment, settings_directory
 from scripts.installer.install import install
 from scripts.installer.progress import say

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from copilot_proxy.stack.gpus import find_gpus
-from copilot_proxy.stack.tools import output_of
+from copilot_proxy.deploy.gpus.inventory import find_gpus
+from copilot_proxy.deploy.tools import output_of
 
 
 @dataclass(frozen=True, slots=True)

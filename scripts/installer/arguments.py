@@ -4,9 +4,9 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from copilot_proxy.deploy.config import PREFIX, Config, key_of, settings_file
 from copilot_proxy.envfile import read_env_file
 from copilot_proxy.errors import SetupError
-from copilot_proxy.stack.config import PREFIX, Config, key_of, settings_file
 
 _ALWAYS_PATHS = ("_DIR", "_FILE", "_CA")
 _NAMES_OR_PATHS = (PREFIX + "MODEL", PREFIX + "TOKENIZER", "VLLM_MODEL")

@@ -9,8 +9,8 @@ import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from copilot_proxy.deploy.tools import output_of
 from copilot_proxy.errors import SetupError
-from copilot_proxy.stack.tools import output_of
 
 Check = Callable[[], None]
 _COMPILER_PACKAGES = {

@@ -7,8 +7,8 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
+from copilot_proxy.deploy.tools import output_of
 from copilot_proxy.errors import SetupError
-from copilot_proxy.stack.tools import output_of
 from scripts.installer.accelerator import CPU, GPU_LIBRARIES, Backend, find_gpu_backend
 from scripts.installer.checks import require_compiler
 from scripts.installer.progress import StepFailed, say

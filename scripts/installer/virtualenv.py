@@ -7,8 +7,8 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
+from copilot_proxy.deploy.tools import output_of
 from copilot_proxy.errors import SetupError
-from copilot_proxy.stack.tools import output_of
 from scripts.installer.progress import run_step
 
 ENGINE_RECORD = "llama_cpp_python-*.dist-info"

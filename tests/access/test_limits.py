@@ -7,8 +7,8 @@ from dataclasses import replace
 import pytest
 
 from copilot_proxy.access.keys import add_key
-from copilot_proxy.access.limits import RateLimiter
-from copilot_proxy.api import connections
+from copilot_proxy.api.middleware import limits
+from copilot_proxy.api.middleware.limits import RateLimiter
 from copilot_proxy.errors import RateLimited
 from tests.scripted import HANG, ScriptedEngine, serving
 from tests.servers import bearer, eventually, parse_events
@@ -95,7 +95,7 @@ def test_the_deadline_ends_a_request_wherever_it_is():
 
 
 def test_a_client_that_stops_reading_holds_no_slot_and_is_dropped(monkeypatch):
-    monkeypatch.setattr(connections, "STALLED_SECONDS", 1)
+    monkeypatch.setattr(limits, "STALLED_SECONDS", 1)
     engine = one_slot(*["\x01" * 100_000] * 20)  # as JSON, more than a socket's buffers hold
     with serving(engine) as server, server.send_raw(**BODY, stream=True, raw=True) as stalled:
         assert stalled.recv(12) == b"HTTP/1.1 200"
@@ -105,13 +105,13 @@ def test_a_client_that_stops_reading_holds_no_slot_and_is_dropped(monkeypatch):
 
 
 def test_headers_are_limited_in_size_and_in_time(monkeypatch):
-    monkeypatch.setattr(connections, "HEAD_SECONDS", 0.5)
+    monkeypatch.setattr(limits, "HEAD_SECONDS", 0.5)
     with serving(ScriptedEngine("ok")) as server:
         with server.connect() as endless, server.connect() as slow, server.connect() as silent:
-            endless.sendall(HEAD + b"X-Long: " + b"x" * connections.MAX_HEAD_BYTES)
+            endless.sendall(HEAD + b"X-Long: " + b"x" * limits.MAX_HEAD_BYTES)
             slow.sendall(HEAD)
             assert b"headers are over the limit" in endless.recv(1000)
             assert slow.recv(1) == silent.recv(1) == b""
-        long_body = json.dumps({"prompt": "x" * 4 * connections.MAX_HEAD_BYTES})
+        long_body = json.dumps({"prompt": "x" * 4 * limits.MAX_HEAD_BYTES})
         for _ in range(2):
             assert server.http.post("/v1/completions", content=long_body).is_success

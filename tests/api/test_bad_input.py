@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from copilot_proxy.api.body import MAX_BODY_BYTES, MAX_NESTING, MAX_VALUES
+from copilot_proxy.api.dialects.body import MAX_BODY_BYTES, MAX_NESTING, MAX_VALUES
 from tests.scripted import ScriptedEngine, serving
 
 

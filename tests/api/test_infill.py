@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from copilot_proxy.api.infill_limits import within_limits
+from copilot_proxy.api.dialects.infill import within_limits
 from copilot_proxy.completion.request import Delta
 from tests.scripted import HANG, ScriptedEngine, serving
 from tests.servers import parse_events

@@ -1,6 +1,6 @@
 import pytest
 
-from copilot_proxy.api.markers import read_markers
+from copilot_proxy.api.dialects.markers import read_markers
 from copilot_proxy.completion.request import Editor, Snippet
 
 TWINNY_LAYOUTS = [

@@ -10,9 +10,9 @@ import sys
 import tarfile
 from pathlib import Path
 
-from copilot_proxy.stack import CHECKOUT
+from copilot_proxy.deploy import CHECKOUT
+from tests.deploy.programs import Programs
 from tests.scripts import tiny_backend
-from tests.stack.programs import Programs
 
 HERE = Path(__file__).parent
 COPIED = ("launch.sh", "setup.sh", "shutdown.sh", "docker-compose.yaml")

@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
+from tests.deploy.directories import checkpoint
 from tests.scripts.checkout import Checkout
-from tests.stack.directories import checkpoint
 
 __all__ = ["checkpoint"]
 

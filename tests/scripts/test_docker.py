@@ -3,9 +3,9 @@
 import pytest
 
 from copilot_proxy.envfile import read_env_file
-from tests.stack import tools
-from tests.stack.directories import fauxpilot_directory, fauxpilot_settings
-from tests.stack.programs import RTX_3090
+from tests.deploy import tools
+from tests.deploy.directories import fauxpilot_directory, fauxpilot_settings
+from tests.deploy.programs import RTX_3090
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ import psutil
 import pytest
 
 from scripts.installer.install import requirements_of
+from tests.deploy.programs import RTX_3090
 from tests.scripts.tiny_backend import write_wheel
-from tests.stack.programs import RTX_3090
 
 pytestmark = pytest.mark.skipif(psutil.MACOS, reason="A Mac builds for Metal, whatever is on PATH.")
 

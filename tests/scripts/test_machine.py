@@ -2,13 +2,13 @@
 
 import pytest
 
+from copilot_proxy.deploy import CHECKOUT
 from copilot_proxy.errors import SetupError
-from copilot_proxy.stack import CHECKOUT
 from scripts.installer import accelerator
 from scripts.installer.checks import require_compiler, require_space
 from scripts.installer.engine import PREFETCH_FLAGS, compiler_flags
 from scripts.installer.progress import status_of
-from tests.stack.programs import RTX_3090, Programs
+from tests.deploy.programs import RTX_3090, Programs
 
 VULKAN = "\tdeviceType         = PHYSICAL_DEVICE_TYPE_{}\n\tdeviceName         = {}\n"
 

@@ -3,7 +3,7 @@
 import sys
 from typing import NamedTuple
 
-from copilot_proxy.levers import DEFAULT_LATENCY_BUDGET_MS
+from copilot_proxy.optimizations import DEFAULT_LATENCY_BUDGET_MS
 
 # Suggestions from less than this are too poor to be worth their speed.
 SMALLEST_FIRST_WINDOW, SMALLEST_FULL_WINDOW = 192, 1024

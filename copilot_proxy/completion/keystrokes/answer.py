@@ -5,13 +5,13 @@ from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
 
-from copilot_proxy.completion.healing import generate_healed
 from copilot_proxy.completion.keystrokes import idle
 from copilot_proxy.completion.keystrokes.desk import Desk
 from copilot_proxy.completion.keystrokes.typed_through import MAX_TEMPERATURE, Place, Suggestion
 from copilot_proxy.completion.plan import Plan
 from copilot_proxy.engines.base import Event, Job, PromptRead
 from copilot_proxy.engines.resuming import can_resume
+from copilot_proxy.prompt.healing import generate_healed
 
 SAME_START = 256  # tokens by which two forms of one window are known
 

@@ -7,18 +7,18 @@ from contextlib import aclosing
 from dataclasses import dataclass, field
 from weakref import WeakSet
 
-from copilot_proxy.completion.fitting import Fitted, Parts, fit
 from copilot_proxy.completion.keystrokes import idle
 from copilot_proxy.completion.keystrokes.allowance import allow
 from copilot_proxy.completion.keystrokes.reading import PromptsRead, ReadingSpeed
 from copilot_proxy.completion.keystrokes.run import Run
 from copilot_proxy.completion.keystrokes.typed_through import Suggestions
 from copilot_proxy.completion.keystrokes.views import Views
-from copilot_proxy.completion.layout import Layout
 from copilot_proxy.completion.request import Caller
 from copilot_proxy.engines.base import Event, Generate, Job, Model, PromptRead
 from copilot_proxy.engines.resuming import can_resume
-from copilot_proxy.levers import Lever
+from copilot_proxy.optimizations import Optimization
+from copilot_proxy.prompt.fitting import Fitted, Parts, fit
+from copilot_proxy.prompt.layout import Layout
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -28,7 +28,7 @@ class Office:
     generate: Generate
     model: Model
     layout: Layout
-    levers: frozenset[Lever]
+    levers: frozenset[Optimization]
     latency_budget: float
     speed: ReadingSpeed = field(default_factory=ReadingSpeed)
     chores: set[asyncio.Task[None]] = field(default_factory=set)

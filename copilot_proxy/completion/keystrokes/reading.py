@@ -5,7 +5,7 @@ from statistics import median_high
 
 import numpy as np
 
-from copilot_proxy.engines.prefixes import TokenIds, shared_length
+from copilot_proxy.engines.tokenizers.base import TokenIds, shared_length
 
 NUM_PROMPTS_KEPT = 8
 NUM_SPEEDS_KEPT = 16

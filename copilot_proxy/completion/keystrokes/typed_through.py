@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import NamedTuple
 
-from copilot_proxy.completion.healing import after_typed, unmatched_stops
 from copilot_proxy.completion.keystrokes.run import Run
 from copilot_proxy.completion.prompt import Prompt
 from copilot_proxy.engines.base import Event, Job
+from copilot_proxy.prompt.healing import after_typed, unmatched_stops
 
 NUM_RUNS_KEPT = 6
 MAX_TEMPERATURE = 0.2  # above it, whoever asks again wants another answer

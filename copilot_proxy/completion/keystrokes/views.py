@@ -11,11 +11,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from copilot_proxy.completion.fitting import MOST_CHARACTERS_PER_TOKEN, Fitted, Parts, fit
 from copilot_proxy.completion.keystrokes.allowance import Allowance
 from copilot_proxy.completion.keystrokes.reading import PromptsRead
-from copilot_proxy.completion.layout import Layout, Surroundings
-from copilot_proxy.completion.window import keep_start
+from copilot_proxy.prompt.fitting import MOST_CHARACTERS_PER_TOKEN, Fitted, Parts, fit, keep_start
+from copilot_proxy.prompt.layout import Layout, Surroundings
 
 NUM_VIEWS_KEPT = 8
 HEAD_LENGTH = 160  # characters by which a window's start is recognised

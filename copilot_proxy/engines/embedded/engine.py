@@ -11,11 +11,11 @@ from pathlib import Path
 from copilot_proxy.engines.base import Abilities, Event, Finish, Job, Model
 from copilot_proxy.engines.embedded.drafts import Odds
 from copilot_proxy.engines.embedded.llama import LlamaContext, LlamaModel, has_gpu
+from copilot_proxy.engines.embedded.preflight import check_model_file
 from copilot_proxy.engines.embedded.scheduler import Scheduler, batch_size
 from copilot_proxy.engines.embedded.sequence import Sequence
 from copilot_proxy.engines.embedded.sizing import Device, choose_size, should_use_gpu
-from copilot_proxy.engines.embedded.speed import measure_reading_speed
-from copilot_proxy.engines.embedded.trial import check_model_file
+from copilot_proxy.engines.embedded.speed import measure_prefill_speed
 from copilot_proxy.errors import EngineFailure, EngineUnavailable, InvalidRequest, SetupError
 
 logger = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ class EmbeddedEngine:
         num_slots: int | None = None,
         num_threads: int | None = None,
         device: Device = "auto",
-        parks: bool = True,
+        swaps: bool = True,
     ) -> None:
         use_gpu = should_use_gpu(device, has_gpu=has_gpu())
         check_model_file(path)
@@ -63,7 +63,7 @@ class EmbeddedEngine:
             context_length=size.context_length,
             abilities=Abilities(background_work=True),
             max_parallel_jobs=size.num_slots,
-            reading_speed=measure_reading_speed(
+            reading_speed=measure_prefill_speed(
                 self._context, min(size.chunk_size, size.context_length)
             ),
             engine_name="llama.cpp",
@@ -73,7 +73,7 @@ class EmbeddedEngine:
             self._context,
             num_slots=size.num_slots,
             chunk_size=size.chunk_size,
-            shelf_bytes=size.shelf_bytes if parks else 0,
+            swap_bytes=size.swap_bytes if swaps else 0,
         )
         self._odds = Odds() if self._weights.can_rewind else None
         self._inbox: queue.SimpleQueue[Sequence | None] = queue.SimpleQueue()

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from copilot_proxy.engines.embedded.openmp import brief_spinning
 from copilot_proxy.engines.embedded.sampling import Logits
-from copilot_proxy.engines.tokenizer import Tokenizer
+from copilot_proxy.engines.tokenizers.base import Tokenizer
 from copilot_proxy.errors import EngineFailure, SetupError
 
 with brief_spinning():

@@ -5,10 +5,9 @@ from contextlib import suppress
 
 from copilot_proxy.engines.embedded.llama import Aborted, LlamaContext, Span
 from copilot_proxy.engines.embedded.sequence import Sequence
-from copilot_proxy.engines.embedded.shares import Shares
-from copilot_proxy.engines.embedded.shelf import Shelf
-from copilot_proxy.engines.embedded.slots import FEW_TOKENS, Slots
-from copilot_proxy.engines.prefixes import shared_length
+from copilot_proxy.engines.embedded.slots import FEW_TOKENS, Slots, SwapSpace
+from copilot_proxy.engines.queue.policy import Shares
+from copilot_proxy.engines.tokenizers.base import shared_length
 
 # A chunk of prompt takes about as long as this many steps of generation, so a long prompt and the
 # streams beside it each get about half the time.
@@ -22,10 +21,10 @@ def batch_size(chunk_size: int, num_slots: int) -> int:
 
 class Scheduler:
     def __init__(
-        self, context: LlamaContext, *, num_slots: int, chunk_size: int, shelf_bytes: int = 0
+        self, context: LlamaContext, *, num_slots: int, chunk_size: int, swap_bytes: int = 0
     ) -> None:
         self._context = context
-        self._slots = Slots(context, num_slots, Shelf(shelf_bytes))
+        self._slots = Slots(context, num_slots, SwapSpace(swap_bytes))
         self._shares = Shares()
         self._chunk_size = chunk_size
         self._waiting: list[Sequence] = []

@@ -14,7 +14,7 @@ DEFAULT_CPU_CONTEXT, DEFAULT_GPU_CONTEXT = 4096, 8192
 SMALLEST_DEFAULT_CONTEXT = 1024
 # 64 tokens is the least that gets llama.cpp's fast CPU attention kernel.
 CPU_CHUNK, GPU_CHUNK = 64, 256
-MAX_SHELF_BYTES, SHELF_SHARE = 512 * 2**20, 1 / 8  # of the memory that is left
+MAX_SWAP_BYTES, SWAP_SHARE = 512 * 2**20, 1 / 8  # of the memory that is left
 
 
 class ModelShape(Protocol):
@@ -31,7 +31,7 @@ class Size:
     num_slots: int
     num_threads: int
     use_gpu: bool
-    shelf_bytes: int = 0
+    swap_bytes: int = 0
 
     @property
     def chunk_size(self) -> int:
@@ -90,5 +90,5 @@ def choose_size(
         num_slots=slots,
         num_threads=num_threads or machine.usable_cores(),
         use_gpu=use_gpu,
-        shelf_bytes=min(MAX_SHELF_BYTES, max(0, int((spare - needed) * SHELF_SHARE))),
+        swap_bytes=min(MAX_SWAP_BYTES, max(0, int((spare - needed) * SWAP_SHARE))),
     )

@@ -8,16 +8,44 @@ from dataclasses import dataclass
 import numpy as np
 
 from copilot_proxy.engines.base import Job
-from copilot_proxy.engines.embedded.llama import LlamaContext
+from copilot_proxy.engines.embedded.llama import LlamaContext, State
 from copilot_proxy.engines.embedded.sampling import Logits
-from copilot_proxy.engines.embedded.shelf import Parked, Shelf
-from copilot_proxy.engines.prefixes import TokenIds, shared_length
+from copilot_proxy.engines.tokenizers.base import TokenIds, shared_length
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Swapped:
+    owner: str | None
+    ids: TokenIds
+    state: State
+
+
+class SwapSpace:
+    """Caches that lost their slot, kept in memory in case their file is returned to."""
+
+    def __init__(self, capacity: int) -> None:
+        self.capacity = capacity  # in bytes
+        self._swapped: list[Swapped] = []  # the oldest first
+
+    def put(self, swapped: Swapped) -> None:
+        self._swapped.append(swapped)
+        while sum(item.state.nbytes for item in self._swapped) > self.capacity:
+            del self._swapped[0]
+
+    def closest(self, owner: str | None, prompt: TokenIds) -> tuple[Swapped | None, int]:
+        """The one that shares most with this prompt, and how much."""
+        shared = {p: shared_length(p.ids, prompt) for p in self._swapped if p.owner == owner}
+        return max(shared.items(), key=lambda item: item[1], default=(None, 0))
+
+    def remove(self, swapped: Swapped) -> None:
+        self._swapped.remove(swapped)
+
 
 # About a line of code: quicker to read again than to copy, wait for, or keep a slot for.
 FEW_TOKENS = 16
 # Copying this many cached tokens takes less time than reading one.
 COPIES_PER_READ = 32
-FEWEST_TOKENS_PARKED = 128
+FEWEST_TOKENS_SWAPPED = 128
 
 
 @dataclass(eq=False, slots=True)
@@ -29,7 +57,7 @@ class Slot:
     # forward pass, and gets bit for bit the same first token.
     prompt_logits: Logits | None = None
     prompt_length: int = 0
-    is_worth_parking: bool = False
+    is_worth_swapping: bool = False
     is_busy: bool = False
     last_used: int = 0
 
@@ -47,10 +75,10 @@ class Slot:
 
 
 class Slots:
-    def __init__(self, context: LlamaContext, count: int, shelf: Shelf) -> None:
+    def __init__(self, context: LlamaContext, count: int, swap: SwapSpace) -> None:
         self._context = context
         self._slots = [Slot(index, np.empty(0, np.int32)) for index in range(count)]
-        self._shelf = shelf
+        self._swap = swap
         self._clock = itertools.count(1)
 
     @property
@@ -67,7 +95,7 @@ class Slots:
         target.ids = prompt[: self._context.truncate(target.index, num_kept)]
         if len(target.ids) < len(prompt):
             target.prompt_logits = None
-        target.owner, target.is_worth_parking = job.owner, job.keeps_cache
+        target.owner, target.is_worth_swapping = job.owner, job.keeps_cache
         target.prompt_length, target.is_busy = len(prompt), True
         return target
 
@@ -98,21 +126,25 @@ class Slots:
     def _fill(
         self, target: Slot, reusable: dict[Slot, int], owner: str | None, prompt: TokenIds
     ) -> int:
-        """Bring in a longer start from another slot or the shelf. Returns the start's length."""
+        """Bring in a longer start from another slot or from swap. Returns the start's length."""
         num_kept = reusable[target]
         source = max(self._slots, key=reusable.__getitem__)
-        parked, num_parked = self._shelf.closest(owner, prompt[:-1])
+        swapped, num_swapped = self._swap.closest(owner, prompt[:-1])
 
         def is_worth_copying(num_shared: int, ids: TokenIds) -> bool:
             return num_shared - num_kept > max(FEW_TOKENS, len(ids) // COPIES_PER_READ)
 
-        if parked and num_parked > reusable[source] and is_worth_copying(num_parked, parked.ids):
-            if 2 * num_parked > len(parked.ids):
-                self._shelf.remove(parked)  # it lives on in the slot
-            self._park(target, num_kept)
-            self._context.restore(target.index, parked.state)
-            return num_parked
-        self._park(target, num_kept)
+        if (
+            swapped
+            and num_swapped > reusable[source]
+            and is_worth_copying(num_swapped, swapped.ids)
+        ):
+            if 2 * num_swapped > len(swapped.ids):
+                self._swap.remove(swapped)  # it lives on in the slot
+            self._swap_out(target, num_kept)
+            self._context.restore(target.index, swapped.state)
+            return num_swapped
+        self._swap_out(target, num_kept)
         is_same_prompt = reusable[source] == len(prompt) > num_kept
         if is_same_prompt or is_worth_copying(reusable[source], source.ids):
             self._context.restore(target.index, self._context.save(source.index))
@@ -120,7 +152,7 @@ class Slots:
             return reusable[source]
         return num_kept
 
-    def _park(self, slot: Slot, num_kept: int) -> None:
-        is_much_lost = slot.num_lost(num_kept) >= max(FEWEST_TOKENS_PARKED, num_kept)
-        if self._shelf.capacity and slot.is_worth_parking and is_much_lost:
-            self._shelf.put(Parked(slot.owner, slot.ids, self._context.save(slot.index)))
+    def _swap_out(self, slot: Slot, num_kept: int) -> None:
+        is_much_lost = slot.num_lost(num_kept) >= max(FEWEST_TOKENS_SWAPPED, num_kept)
+        if self._swap.capacity and slot.is_worth_swapping and is_much_lost:
+            self._swap.put(Swapped(slot.owner, slot.ids, self._context.save(slot.index)))

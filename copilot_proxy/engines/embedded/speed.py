@@ -8,7 +8,7 @@ ROUNDS = 3  # the first also maps the weights in
 ENOUGH_SECONDS = 1.0
 
 
-def measure_reading_speed(context: LlamaContext, num_tokens: int) -> float:
+def measure_prefill_speed(context: LlamaContext, num_tokens: int) -> float:
     """In tokens a second. It leaves the cache empty."""
     times: list[float] = []
     while len(times) < ROUNDS and sum(times[1:]) < ENOUGH_SECONDS:

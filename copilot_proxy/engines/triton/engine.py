@@ -4,9 +4,9 @@ import asyncio
 from typing import Any
 
 from copilot_proxy.engines.base import Model
-from copilot_proxy.engines.checkpoint_tokenizer import load_tokenizer
 from copilot_proxy.engines.remote import RemoteEngine, Served, fitted
-from copilot_proxy.engines.tokenizer import Tokenizer
+from copilot_proxy.engines.tokenizers.base import Tokenizer
+from copilot_proxy.engines.tokenizers.checkpoint import load_tokenizer
 from copilot_proxy.engines.triton.connection import Connection
 from copilot_proxy.engines.triton.profile import Backend, Profile, read_profile
 from copilot_proxy.engines.triton.short_calls import ShortCalls

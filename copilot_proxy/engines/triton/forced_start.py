@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from copilot_proxy.engines.tokenizer import Tokenizer
+from copilot_proxy.engines.tokenizers.base import Tokenizer
 from copilot_proxy.errors import EngineFailure
 
 

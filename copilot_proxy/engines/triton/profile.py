@@ -12,7 +12,7 @@ from tritonclient.grpc.model_config_pb2 import DataType
 from tritonclient.utils import triton_to_np_dtype
 
 from copilot_proxy.engines.base import Abilities
-from copilot_proxy.engines.checkpoint_tokenizer import CODEGEN
+from copilot_proxy.engines.tokenizers.checkpoint import CODEGEN
 from copilot_proxy.engines.triton.connection import Tensors
 from copilot_proxy.errors import SetupError
 

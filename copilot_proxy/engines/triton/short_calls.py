@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from copilot_proxy.engines.base import Event, Finish, Job, Sampling, Token
-from copilot_proxy.engines.tokenizer import Tokenizer
+from copilot_proxy.engines.tokenizers.base import Tokenizer
 from copilot_proxy.engines.triton.batching import Batcher, Limits, Row, Shared
 from copilot_proxy.engines.triton.connection import Connection, Tensors
 from copilot_proxy.engines.triton.profile import Backend, Profile

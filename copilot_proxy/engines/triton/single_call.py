@@ -16,7 +16,7 @@ from copilot_proxy.engines.base import (
     shortfall_penalty,
 )
 from copilot_proxy.engines.remote import cache_salt
-from copilot_proxy.engines.tokenizer import Tokenizer
+from copilot_proxy.engines.tokenizers.base import Tokenizer
 from copilot_proxy.engines.triton.connection import Connection, Tensors
 from copilot_proxy.engines.triton.forced_start import StartForcer
 from copilot_proxy.engines.triton.profile import Profile

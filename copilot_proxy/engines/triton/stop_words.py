@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, chain
 
-from copilot_proxy.engines.tokenizer import Tokenizer
+from copilot_proxy.engines.tokenizers.base import Tokenizer
 
 Word = tuple[int, ...]
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from copilot_proxy.engines.base import Event, Finish, Job, PromptRead, Token, shortfall_penalty
 from copilot_proxy.engines.resuming import resume
-from copilot_proxy.engines.tokenizer import Tokenizer
+from copilot_proxy.engines.tokenizers.base import Tokenizer
 from copilot_proxy.engines.upstream.connection import LOST, Connection
 from copilot_proxy.engines.upstream.dialect import Dialect
 

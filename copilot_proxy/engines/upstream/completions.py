@@ -7,10 +7,10 @@ from pydantic import AliasPath, BaseModel, Field, NonNegativeInt
 
 from copilot_proxy.engines.base import Event, Finish, Job, PromptRead, Score, Token
 from copilot_proxy.engines.remote import cache_salt
-from copilot_proxy.engines.tokenizer import Tokenizer
-from copilot_proxy.engines.upstream.card import Card, Kind
+from copilot_proxy.engines.tokenizers.base import Tokenizer
 from copilot_proxy.engines.upstream.connection import Connection
 from copilot_proxy.engines.upstream.dialect import sampling_fields, score_of, token_of
+from copilot_proxy.engines.upstream.model_info import Kind, ModelInfo
 
 PATH = "/v1/completions"
 STREAMED = {"stream": True, "stream_options": {"include_usage": True}}
@@ -39,16 +39,16 @@ class Chunk(BaseModel):
 
 
 class Completions:
-    def __init__(self, connection: Connection, card: Card, tokenizer: Tokenizer) -> None:
+    def __init__(self, connection: Connection, info: ModelInfo, tokenizer: Tokenizer) -> None:
         self._connection = connection
-        self._card = card
+        self._info = info
         self._tokenizer = tokenizer
 
     async def call(self, job: Job) -> AsyncGenerator[Event, None]:
         async with aclosing(self._connection.stream(PATH, Chunk, self._body(job))) as chunks:
             async for chunk in chunks:
                 # Without a salt, the count would tell one owner how another's code begins.
-                if chunk.num_cached is not None and (self._card.kind is Kind.VLLM or not job.owner):
+                if chunk.num_cached is not None and (self._info.kind is Kind.VLLM or not job.owner):
                     yield PromptRead(chunk.num_cached)
                 for choice in chunk.choices:
                     for event in self._events(choice, job):
@@ -57,8 +57,8 @@ class Completions:
     def _body(self, job: Job) -> dict[str, object]:
         sampling = job.sampling
         body = STREAMED | sampling_fields(sampling)
-        body |= {"model": self._card.id, "prompt": job.prompt_ids, "max_tokens": job.max_new_tokens}
-        if self._card.kind not in (Kind.VLLM, Kind.TENSORRT):
+        body |= {"model": self._info.id, "prompt": job.prompt_ids, "max_tokens": job.max_new_tokens}
+        if self._info.kind not in (Kind.VLLM, Kind.TENSORRT):
             return body
         # vLLM takes whatever is left out from the checkpoint's generation_config.json.
         body |= {"min_p": 0, "repetition_penalty": 1}
@@ -66,7 +66,7 @@ class Completions:
             1 if sampling.is_greedy else min(sampling.top_k, len(self._tokenizer.pieces))
         )
         body["stop_token_ids"] = sorted(job.end_ids)[:_MAX_END_IDS]
-        if self._card.kind is Kind.TENSORRT:
+        if self._info.kind is Kind.TENSORRT:
             # It refuses any field that it does not know.
             options = {"include_usage": True, "continuous_usage_stats": True}
             return body | {"detokenize": False, "stream_options": options}

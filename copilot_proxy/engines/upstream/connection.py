@@ -14,7 +14,7 @@ from pydantic import BaseModel, ValidationError
 
 from converter.hub_client import trusted_certificates
 from copilot_proxy.errors import EngineFailure, EngineTimeout, EngineUnavailable, SetupError
-from copilot_proxy.wire import CannotConnect, Link, Wire
+from copilot_proxy.network.wire import CannotConnect, Link, Wire
 
 Body = Mapping[str, object]
 Reply = TypeVar("Reply", bound=BaseModel)

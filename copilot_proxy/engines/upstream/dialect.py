@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator, Mapping
 from typing import Protocol
 
 from copilot_proxy.engines.base import Event, Job, Sampling, Score, Token
-from copilot_proxy.engines.tokenizer import Tokenizer
+from copilot_proxy.engines.tokenizers.base import Tokenizer
 
 # llama-server's seeds have 32 bits, and the largest stands for a random one.
 _NUM_SEEDS = 2**32 - 1

@@ -7,10 +7,10 @@ from contextlib import aclosing, suppress
 from pydantic import AliasPath, BaseModel, Field, NonNegativeInt, RootModel
 
 from copilot_proxy.engines.base import Event, Finish, Job, PromptRead, Score, Token
-from copilot_proxy.engines.tokenizer import Tokenizer
-from copilot_proxy.engines.upstream.card import Card
+from copilot_proxy.engines.tokenizers.base import Tokenizer
 from copilot_proxy.engines.upstream.connection import Connection
 from copilot_proxy.engines.upstream.dialect import sampling_fields, score_of, token_of
+from copilot_proxy.engines.upstream.model_info import ModelInfo
 from copilot_proxy.errors import EngineFailure
 
 # The server looks for a closed connection at each write, and otherwise once a second.
@@ -58,9 +58,9 @@ class _Slot(BaseModel):
 
 
 class LlamaServer:
-    def __init__(self, connection: Connection, card: Card, tokenizer: Tokenizer) -> None:
+    def __init__(self, connection: Connection, info: ModelInfo, tokenizer: Tokenizer) -> None:
         self._connection = connection
-        self._card = card
+        self._info = info
         self._tokenizer = tokenizer
         self._num_calls = 0
         self._dropped_at: dict[tuple[str, str], float] = {}
@@ -93,7 +93,7 @@ class LlamaServer:
 
     def _body(self, job: Job) -> dict[str, object]:
         own = {
-            "model": self._card.id,
+            "model": self._info.id,
             "prompt": job.prompt_ids,
             "n_predict": job.max_new_tokens,
             "top_k": 1 if job.sampling.is_greedy else job.sampling.top_k,
@@ -121,7 +121,7 @@ class LlamaServer:
 
         The editor's next call would meanwhile get another slot, and read its whole prompt again.
         """
-        if self._card.num_slots == 1 or _editor(job) not in self._recent_drops():
+        if self._info.num_slots == 1 or _editor(job) not in self._recent_drops():
             return
         with suppress(EngineFailure):  # the route can be switched off
             for _ in range(_MAX_STEPS_AWAITED):  # it answers between two steps

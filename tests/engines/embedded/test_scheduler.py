@@ -19,7 +19,7 @@ def weights(tiny_gguf):
 
 
 class Loop:
-    def __init__(self, weights, num_slots=3, shelf_bytes=2**24):
+    def __init__(self, weights, num_slots=3, swap_bytes=2**24):
         self.context = LlamaContext(
             weights,
             context_length=CONTEXT,
@@ -29,7 +29,7 @@ class Loop:
         )
         self.model = Model(name="tiny", tokenizer=weights.read_tokenizer(), context_length=CONTEXT)
         self.scheduler = Scheduler(
-            self.context, num_slots=num_slots, chunk_size=CHUNK, shelf_bytes=shelf_bytes
+            self.context, num_slots=num_slots, chunk_size=CHUNK, swap_bytes=swap_bytes
         )
         self.batches, self.odds = [], Odds()
         decode = self.context.decode
@@ -144,13 +144,13 @@ def test_one_owners_cache_never_serves_another(weights, num_slots):
 
 
 @pytest.mark.parametrize(
-    ("keeps_cache", "shelf_bytes", "num_cached"),
+    ("keeps_cache", "swap_bytes", "num_cached"),
     [(True, 2**24, 200), (True, 99, 0), (False, 2**24, 0)],
 )
 def test_a_file_that_lost_its_slot_comes_back_from_the_shelf(
-    weights, keeps_cache, shelf_bytes, num_cached
+    weights, keeps_cache, swap_bytes, num_cached
 ):
-    loop = Loop(weights, 1, shelf_bytes)
+    loop = Loop(weights, 1, swap_bytes)
     for seed in range(3):
         loop.complete(prompt_of(200, seed), keeps_cache=keeps_cache)
     assert loop.complete([*prompt_of(200), 251, 252])[0].num_cached == num_cached

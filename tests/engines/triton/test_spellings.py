@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from copilot_proxy.engines.checkpoint_tokenizer import load_tokenizer
-from copilot_proxy.engines.tokenizer import Tokenizer
+from copilot_proxy.engines.tokenizers.base import Tokenizer
+from copilot_proxy.engines.tokenizers.checkpoint import load_tokenizer
 from copilot_proxy.engines.triton.forced_start import StartForcer
 from copilot_proxy.engines.triton.stop_words import StopSpeller, word_lists
 from copilot_proxy.errors import EngineFailure

@@ -55,11 +55,11 @@ class StandIn:
                 thread.join(60)
 
     async def _models(self, _):
-        card = {"id": "counter", "owned_by": self.kind}
+        info = {"id": "counter", "owned_by": self.kind}
         if self.kind != "vllm":
-            return JSONResponse({"data": [card]})
-        base = card | {"root": "/gone/counter", "parent": None, "max_model_len": self.context}
-        adapter = card | {"id": "tuned", "root": "/gone/lora", "parent": "counter"}
+            return JSONResponse({"data": [info]})
+        base = info | {"root": "/gone/counter", "parent": None, "max_model_len": self.context}
+        adapter = info | {"id": "tuned", "root": "/gone/lora", "parent": "counter"}
         return JSONResponse({"data": [base, base | {"id": "alias"}, adapter]})
 
     async def _detokenize(self, request):

@@ -12,7 +12,7 @@ import pytest
 
 from copilot_proxy.engines import remote
 from copilot_proxy.engines.base import Finish, PromptRead, Token
-from copilot_proxy.engines.checkpoint_tokenizer import load_tokenizer
+from copilot_proxy.engines.tokenizers.checkpoint import load_tokenizer
 from copilot_proxy.errors import EngineUnavailable
 from tests.engines.triton.jobs import answer, events_of, job
 from tests.engines.upstream.process import LlamaServer

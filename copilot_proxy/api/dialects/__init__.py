@@ -1,0 +1,1 @@
+"""One module for each client's format, with its request and its reply."""

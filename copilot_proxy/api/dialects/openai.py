@@ -1,0 +1,233 @@
+"""OpenAI's completions, which the Copilot extension and most plug-ins speak."""
+
+import re
+import secrets
+import time
+from collections import defaultdict
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from typing import Annotated, Any
+
+from pydantic import Field, PlainValidator
+
+from copilot_proxy.api.dialects.body import Integer, Json, Strict, Text, read_text
+from copilot_proxy.api.dialects.copilot import CopilotExtra
+from copilot_proxy.api.dialects.markers import read_markers
+from copilot_proxy.completion.completion import Completion
+from copilot_proxy.completion.request import CompletionRequest, Delta, Editor, Usage
+from copilot_proxy.engines.base import Sampling
+from copilot_proxy.errors import InvalidRequest
+
+MAX_PROMPTS = 64
+MAX_CHOICES = 128  # in a request: prompts times n, or times best_of
+MAX_STOPS = 64
+MAX_STOP_LENGTH = 256
+MAX_LOGPROBS = 20
+MAX_BIASES = 1024
+
+DEFAULT_MAX_TOKENS, DEFAULT_TEMPERATURE = 16, 1.0
+# Several editors send neither, and OpenAI's defaults would give them short, random suggestions.
+EDITOR_MAX_TOKENS, EDITOR_TEMPERATURE = 128, 0.0
+
+
+def _is_token_ids(value: object) -> bool:
+    return isinstance(value, list) and set(map(type, value)) == {int}
+
+
+def _prompts(value: object) -> tuple[str | tuple[int, ...], ...]:
+    prompts: Any = [value] if isinstance(value, str) or _is_token_ids(value) else value
+    if isinstance(prompts, list) and len(prompts) > MAX_PROMPTS:
+        raise ValueError(f"A request may hold at most {MAX_PROMPTS} prompts")
+    if not isinstance(prompts, list) or not prompts:
+        prompts = [None]
+    if not all(isinstance(prompt, str) or _is_token_ids(prompt) for prompt in prompts):
+        raise ValueError("Input should be a string, a list of token ids, or a list of either")
+    return tuple(read_text(p) if isinstance(p, str) else tuple(p) for p in prompts)
+
+
+def _stops(value: object) -> tuple[str, ...]:
+    stops = value if isinstance(value, list) else [value]
+    if len(stops) > MAX_STOPS:
+        raise ValueError(f"A request may hold at most {MAX_STOPS} stop strings")
+    texts = tuple(filter(None, map(read_text, stops)))
+    if any(len(text) > MAX_STOP_LENGTH for text in texts):
+        raise ValueError(f"A stop string may be at most {MAX_STOP_LENGTH} characters long")
+    return texts
+
+
+def _logit_bias(value: object) -> dict[int, float]:
+    if not isinstance(value, dict) or len(value) > MAX_BIASES:
+        raise ValueError(f"Input should be an object of at most {MAX_BIASES} token ids")
+    if not all(re.fullmatch("[0-9]{1,10}", key) for key in value):
+        raise ValueError("Every key should be a token id")
+    if not all(type(bias) in (int, float) and -100 <= bias <= 100 for bias in value.values()):
+        raise ValueError("Every bias should be a number from -100 to 100")
+    return {int(key): float(bias) for key, bias in value.items()}
+
+
+Prompts = Annotated[
+    tuple[str | tuple[int, ...], ...],
+    PlainValidator(_prompts, json_schema_input_type=str | list[str] | list[int] | list[list[int]]),
+]
+Stops = Annotated[tuple[str, ...], PlainValidator(_stops, json_schema_input_type=str | list[str])]
+LogitBias = Annotated[
+    dict[int, float], PlainValidator(_logit_bias, json_schema_input_type=dict[str, float])
+]
+
+
+class SamplingFields(Strict):
+    """Other dialects spell these alike."""
+
+    temperature: float | None = Field(None, ge=0, le=2)
+    top_p: float = Field(1.0, ge=0, le=1)
+    top_k: Integer = Field(0, ge=-1, lt=2**31)  # other servers spell "off" as 0 or -1
+    stop: Stops = ()
+    seed: Integer | None = Field(None, ge=-(2**63), lt=2**64)
+    presence_penalty: float = Field(0.0, ge=-2, le=2)
+    frequency_penalty: float = Field(0.0, ge=-2, le=2)
+    logit_bias: LogitBias = Field(default_factory=dict)
+
+    def to_sampling(self, default_temperature: float) -> Sampling:
+        return Sampling(
+            temperature=default_temperature if self.temperature is None else self.temperature,
+            top_k=max(self.top_k, 0),
+            top_p=self.top_p,
+            presence_penalty=self.presence_penalty,
+            frequency_penalty=self.frequency_penalty,
+            logit_bias=self.logit_bias,
+            seed=None if self.seed is None else self.seed % 2**64,
+        )
+
+    def to_editor_request(
+        self, prefix: str, suffix: str, editor: Editor, max_tokens: int = EDITOR_MAX_TOKENS
+    ) -> CompletionRequest:
+        return CompletionRequest(
+            prompts=(prefix,),
+            suffix=suffix,
+            editor=editor,
+            max_tokens=max_tokens,
+            sampling=self.to_sampling(EDITOR_TEMPERATURE),
+            stops=self.stop,
+        )
+
+
+class StreamOptions(Strict):
+    include_usage: bool = False
+
+
+class CompletionBody(SamplingFields):
+    """Null means the default. `model` and unknown fields are accepted and ignored."""
+
+    prompt: Prompts
+    suffix: Text | None = None
+    max_tokens: Integer | None = Field(None, ge=0)
+    n: Integer = Field(1, ge=1, le=MAX_CHOICES)
+    best_of: Integer | None = Field(None, ge=1, le=MAX_CHOICES)
+    echo: bool = False
+    logprobs: Integer | None = Field(None, ge=0, le=MAX_LOGPROBS)
+    stream: bool = False
+    stream_options: StreamOptions = StreamOptions()
+    raw: bool = False
+    extra: CopilotExtra | None = None
+    nwo: Text = ""  # Copilot's name for the repository
+
+    def to_request(self) -> CompletionRequest:
+        prompts, suffix, editor = self._as_from_editor()
+        is_editor = editor is not None
+        max_tokens = EDITOR_MAX_TOKENS if is_editor else DEFAULT_MAX_TOKENS
+        return CompletionRequest(
+            prompts=prompts,
+            suffix=suffix,
+            editor=editor,
+            raw=self.raw,
+            max_tokens=max_tokens if self.max_tokens is None else self.max_tokens,
+            sampling=self.to_sampling(EDITOR_TEMPERATURE if is_editor else DEFAULT_TEMPERATURE),
+            stops=self.stop,
+            num_choices=self.n,
+            num_candidates=self._num_candidates(),
+            echo=self.echo,
+            logprobs=self.logprobs,
+        )
+
+    async def reply(self, completion: Completion) -> Json:
+        return await whole_reply(completion)
+
+    async def events(self, completion: Completion) -> AsyncGenerator[Json, None]:
+        include_usage = self.stream_options.include_usage
+        envelope = _envelope(completion) | ({"usage": None} if include_usage else {})
+        async with aclosing(completion.deltas()) as deltas:
+            async for delta in deltas:
+                yield envelope | {"choices": [_choice(completion, [delta])]}
+        if include_usage:
+            yield envelope | {"choices": [], "usage": _usage(completion.usage)}
+
+    def _as_from_editor(self) -> tuple[Prompts, str | None, Editor | None]:
+        if self.extra is not None:
+            return self.prompt, self.suffix, self.extra.to_editor(self.nwo)
+        if self.suffix is not None:
+            return self.prompt, self.suffix, Editor()
+        first, *others = self.prompt
+        may_be_marked = isinstance(first, str) and not (others or self.raw or self.echo)
+        if may_be_marked and (marked := read_markers(str(first))):
+            return (marked.prefix,), marked.suffix, marked.editor
+        return self.prompt, None, None
+
+    def _num_candidates(self) -> int:
+        count = self.best_of or self.n
+        if count < self.n:
+            raise InvalidRequest("best_of: it must be at least n.", param="best_of")
+        if count > self.n and self.stream:
+            raise InvalidRequest(
+                "best_of: candidates cannot be ranked in a stream.", param="best_of"
+            )
+        if count * len(self.prompt) > MAX_CHOICES:
+            field = "best_of" if count > self.n else "n"
+            message = f"{field}: times the number of prompts, it may be at most {MAX_CHOICES}."
+            raise InvalidRequest(message, param=field)
+        return count
+
+
+async def whole_reply(completion: Completion) -> Json:
+    parts: dict[int, list[Delta]] = defaultdict(list)
+    async with aclosing(completion.deltas()) as deltas:
+        async for delta in deltas:
+            parts[delta.index].append(delta)
+    choices = [_choice(completion, parts[index]) for index in sorted(parts)]
+    return _envelope(completion) | {"choices": choices, "usage": _usage(completion.usage)}
+
+
+def _envelope(completion: Completion) -> Json:
+    return {
+        "id": f"cmpl-{secrets.token_hex(15)[:29]}",
+        "object": "text_completion",
+        "created": int(time.time()),
+        "model": completion.model.name,
+    }
+
+
+def _choice(completion: Completion, parts: Sequence[Delta]) -> Json:
+    return {
+        "text": "".join(part.text for part in parts),
+        "index": parts[0].index,
+        "logprobs": _logprobs(parts) if completion.has_scores else None,
+        "finish_reason": parts[-1].finish_reason,
+    }
+
+
+def _logprobs(parts: Sequence[Delta]) -> Json:
+    tokens = [token for part in parts for token in part.tokens]
+    return {
+        "tokens": [token.label for token in tokens],
+        "token_logprobs": [token.logprob for token in tokens],
+        "top_logprobs": [token.alternatives for token in tokens],
+        "text_offset": [token.offset for token in tokens],
+    }
+
+
+def _usage(usage: Usage) -> Json:
+    return {
+        "prompt_tokens": usage.prompt_tokens,
+        "completion_tokens": usage.completion_tokens,
+        "total_tokens": usage.prompt_tokens + usage.completion_tokens,
+        "prompt_tokens_details": {"cached_tokens": usage.cached_tokens},
+    }

@@ -1,0 +1,86 @@
+"""Tabby's dialect: `segments` in place of a prompt, and what its plug-ins call at start-up."""
+
+from importlib.metadata import version
+from typing import Literal
+
+from fastapi import APIRouter, Response
+from pydantic import Field
+
+from copilot_proxy.api.dialects.body import Json, Strict, Text
+from copilot_proxy.api.dialects.openai import SamplingFields, whole_reply
+from copilot_proxy.completion.completer import Completer
+from copilot_proxy.completion.completion import Completion
+from copilot_proxy.completion.request import CompletionRequest, Editor, Snippet
+
+# Plug-ins ask no older server for its settings, and so would go on reporting their use to Tabby.
+API_VERSION = "0.9.0"
+MAX_SNIPPETS = 64
+
+
+class TabbySnippet(Strict):
+    filepath: Text = ""
+    body: Text
+
+
+class Segments(Strict):
+    prefix: Text
+    suffix: Text = ""
+    filepath: Text = ""
+    git_url: Text = ""
+    declarations: list[TabbySnippet] = Field([], max_length=MAX_SNIPPETS)
+    relevant_snippets_from_changed_files: list[TabbySnippet] = Field([], max_length=MAX_SNIPPETS)
+    relevant_snippets_from_recently_opened_files: list[TabbySnippet] = Field(
+        [], max_length=MAX_SNIPPETS
+    )
+
+
+class DebugOptions(Strict):
+    raw_prompt: None = None  # would replace the segments
+
+
+class TabbyBody(SamplingFields):
+    segments: Segments
+    language: Text = ""
+    mode: Literal["standard"] = "standard"
+    debug_options: DebugOptions | None = None
+
+    def to_request(self) -> CompletionRequest:
+        segments = self.segments
+        snippets = (
+            *segments.declarations,
+            *segments.relevant_snippets_from_changed_files,
+            *segments.relevant_snippets_from_recently_opened_files,
+        )
+        editor = Editor(
+            language=self.language,
+            # Only the name: the rest of a remote's URL may hold a password.
+            repo=segments.git_url.rstrip("/").rpartition("/")[2].removesuffix(".git"),
+            path=segments.filepath,
+            snippets=tuple(Snippet(snippet.filepath, snippet.body) for snippet in snippets),
+        )
+        return self.to_editor_request(segments.prefix, segments.suffix, editor)
+
+    async def reply(self, completion: Completion) -> Json:
+        """Tabby's reply is a part of OpenAI's."""
+        return await whole_reply(completion)
+
+
+def routes(completer: Completer) -> APIRouter:
+    router = APIRouter()
+    described = f"{API_VERSION} (copilot-proxy {version('copilot-proxy')})"
+
+    @router.get("/v1/health")
+    async def tabby_health() -> Json:
+        await completer.check_health()
+        model = await completer.engine.describe()
+        return {"model": model.name, "version": {"git_describe": described}}
+
+    @router.get("/v1beta/server_setting")
+    async def tabby_settings() -> Json:
+        return {"disable_client_side_telemetry": True}
+
+    @router.post("/v1/events")
+    async def drop_tabby_event() -> Response:
+        return Response()
+
+    return router

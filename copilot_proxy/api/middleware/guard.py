@@ -1,0 +1,119 @@
+"""Lets a request in or refuses it. A route needs a key unless it is listed here."""
+
+import re
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from copilot_proxy.access.keys import Key
+from copilot_proxy.access.policy import Policy
+from copilot_proxy.api.middleware.limits import OpenRequests, RateLimiter
+from copilot_proxy.errors import Busy, Forbidden, RateLimited
+
+_OPEN_PAGES = re.compile(
+    r"/|/assets/.*|/docs|/openapi\.json|/health"
+    r"|/_ping|/copilot_internal/(v2/token|user)"  # Copilot's start-up, which gets placeholders
+)
+_DROPPED_TELEMETRY = re.compile(r"/telemetry|/v1/events")
+OPEN_ROUTES = {"GET": _OPEN_PAGES, "HEAD": _OPEN_PAGES, "POST": _DROPPED_TELEMETRY}
+
+_KEY_IN_URL = re.compile(r"/key/([^/]*)(?=/|$)")
+
+# Schemes that no web page can have.
+EDITOR_ORIGINS = r"vscode-(file|webview)://[\w.-]+"
+# No site can point one of these at an address of its choice.
+_FIXED_HOSTS = re.compile(r"[\d.]+|\[[\da-f:.]+\]|([\w-]+\.)*localhost\.?|host\.docker\.internal")
+# Nor one of these, unless it is on the local network already.
+_LAN_HOSTS = re.compile(r"[\w-]+|[\w.-]+\.(local|internal|home\.arpa)")
+_PORT = re.compile(r":\d*$")
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, policy: Policy) -> None:
+        self._app = app
+        self._policy = policy
+        self._hosts = {policy.host.lower(), *(urlsplit(o).hostname for o in policy.allowed_origins)}
+        self._rates = RateLimiter()
+        self._open_requests = OpenRequests(policy.max_requests)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        method, headers = scope["method"], Headers(scope=scope)
+        key_in_url, path = _split_base_url(scope)
+        if headers.get("x-forwarded-proto") == "https":
+            # Believed from anyone: it only keeps the caller's own key out of an http:// URL.
+            scope["scheme"] = "https"
+        is_open = method in OPEN_ROUTES and OPEN_ROUTES[method].fullmatch(path)
+        keyring, key = self._policy.keyring, None
+        if keyring is None or not keyring.is_required:
+            self._refuse_other_sites(method, headers)
+        elif not is_open:
+            key = keyring.identify([key_in_url, _bearer(headers), headers.get("api-key", "")])
+        scope["state"].update(owner=key.sha256 if key else "", key_name=key.name if key else None)
+
+        if is_open or method != "POST":
+            await self._app(scope, receive, send)
+            return
+        caller = key.sha256 if key else (scope["client"] or [""])[0]
+        with self._open_requests.one_more(caller):
+            self._spend(caller, key, headers)
+            await self._app(scope, receive, send)
+
+    def _refuse_other_sites(self, method: str, headers: Headers) -> None:
+        """Any page can make its visitor's browser POST to localhost, which `Origin` gives away.
+
+        It can also point its own name at this machine, which `Host` gives away.
+        """
+        host, origin = headers.get("host", "localhost").lower(), headers.get("origin")
+        if origin in self._policy.allowed_origins or re.fullmatch(EDITOR_ORIGINS, origin or ""):
+            return
+        # A browser names the origin of all but its GETs.
+        is_browser = origin is not None or (
+            method == "GET" and headers.get("user-agent", "").startswith("Mozilla/")
+        )
+        if not self._is_our_name(_PORT.sub("", host), is_browser=is_browser):
+            raise Forbidden(
+                "The Host header names another site. To use the server by this name, "
+                "give it keys, or pass its URL to --allow-origin."
+            )
+        # Behind a proxy that rewrites Host, only the browser knows that the page is ours.
+        is_own_page = headers.get("sec-fetch-site") == "same-origin"
+        if origin is not None and origin.partition("://")[2] != host and not is_own_page:
+            raise Forbidden("Pages from this origin may not use the server. See --allow-origin.")
+
+    def _is_our_name(self, name: str, *, is_browser: bool) -> bool:
+        if name in self._hosts or _FIXED_HOSTS.fullmatch(name):
+            return True
+        # Editors on a network know the server by names that it cannot guess.
+        return self._policy.is_on_network and (not is_browser or bool(_LAN_HOSTS.fullmatch(name)))
+
+    def _spend(self, caller: str, key: Key | None, headers: Headers) -> None:
+        limit = self._policy.rate_limit if key is None or key.rate_limit is None else key.rate_limit
+        if not limit:
+            return
+        # Copilot's guesses get an allowance of their own, and never the 429 that silences it.
+        is_guess = headers.get("x-copilot-speculative", "").lower() == "true"
+        try:
+            self._rates.spend((caller, is_guess), limit)
+        except RateLimited as error:
+            if is_guess:
+                raise Busy(str(error), retry_after=error.retry_after) from None
+            raise
+
+
+def _split_base_url(scope: Scope) -> tuple[str, str]:
+    """The key in the URL, if any, and the path after it."""
+    prefix = _KEY_IN_URL.match(scope["path"])
+    if prefix is None:
+        return "", scope["path"]
+    # As the root path, it is skipped by the router and kept in the URLs that we hand back.
+    scope["root_path"] = prefix[0]
+    return prefix[1], scope["path"][prefix.end() :] or "/"
+
+
+def _bearer(headers: Headers) -> str:
+    scheme, _, secret = headers.get("authorization", "").partition(" ")
+    return secret.strip() if scheme.lower() == "bearer" else ""

@@ -1,0 +1,1 @@
+"""The page at /, and the calls that it makes."""

@@ -1,0 +1,1 @@
+"""Programs that call a server, and know it by HTTP alone."""

@@ -1,0 +1,89 @@
+"""The `eval` and `bench` commands. They import the rest when run, so that --help stays quick."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+DEFAULT_SAMPLES = 120
+DEFAULT_URL = "http://127.0.0.1:5000"
+
+Url = Annotated[str, Option(help="Any OpenAI-style server.")]
+ModelName = Annotated[str, Option(help="The model's name, for a server that needs it.")]
+ApiKey = Annotated[str | None, Option(envvar="COPILOT_PROXY_API_KEY")]
+Seed = Annotated[int, Option(help="Chooses the samples.")]
+Suffix = Annotated[bool, Option(help="Send the text after the cursor.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON, not a table.")]
+
+
+def evaluate(
+    path: Annotated[
+        Path, Argument(exists=True, help="A source folder, or a HumanEval or infilling file.")
+    ],
+    url: Url = DEFAULT_URL,
+    model: ModelName = "codegen",
+    api_key: ApiKey = None,
+    samples: Annotated[
+        int | None, Option(min=1, show_default=f"{DEFAULT_SAMPLES} cursors, or every problem")
+    ] = None,
+    seed: Seed = 0,
+    context_characters: Annotated[int, Option(min=0, help="Sent from above a cursor.")] = 2000,
+    suffix: Suffix = True,
+    one_line: Annotated[bool, Option("--one-line", help="Stop at the line's end.")] = False,
+    run_code: Annotated[bool, Option("--run-code", help="Run the model's code.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Score a server's suggestions on your own code, or on HumanEval."""
+    from copilot_proxy.clients.evaluation.client import Client
+    from copilot_proxy.clients.evaluation.cursors import choose_cases
+    from copilot_proxy.clients.evaluation.evaluate import evaluate_cases, evaluate_problems
+    from copilot_proxy.clients.evaluation.problems import is_problem_file
+    from copilot_proxy.clients.evaluation.report import print_results
+
+    with closing(Client(url, model=model, api_key=api_key, sends_suffix=suffix)) as client:
+        if is_problem_file(path):
+            rows = evaluate_problems(client, path, samples=samples, seed=seed, run_code=run_code)
+        else:
+            count = samples or DEFAULT_SAMPLES
+            cases = choose_cases(path, count, seed=seed, context_characters=context_characters)
+            rows = evaluate_cases(client, cases, one_line=one_line)
+    print_results(rows, as_json=as_json)
+
+
+def bench(
+    path: Annotated[
+        Path | None, Argument(exists=True, help="A source folder.", show_default="Python's library")
+    ] = None,
+    url: Url = DEFAULT_URL,
+    model: ModelName = "codegen",
+    api_key: ApiKey = None,
+    trace: Annotated[
+        list[str] | None,
+        Option(help="typist, typing, hurried, copilot, two-files or all.", show_default="typist"),
+    ] = None,
+    files: Annotated[int | None, Option(min=1, help="How many are typed in.")] = None,
+    seed: Seed = 0,
+    suffix: Suffix = True,
+    hang_up: Annotated[
+        bool, Option(help="Drop the request in flight at each of the typist's keys.")
+    ] = True,
+    as_json: AsJson = False,
+) -> None:
+    """Type real code against a server at a person's pace, and count the keystrokes saved."""
+    from copilot_proxy.clients.bench.command import run_traces
+    from copilot_proxy.clients.bench.editor import Editor
+    from copilot_proxy.clients.bench.typist import Typist
+    from copilot_proxy.clients.evaluation.report import print_results
+
+    typist = Typist(
+        Editor(url, model=model, api_key=api_key, sends_suffix=suffix), hangs_up=hang_up
+    )
+    # Programs read the `typing` row of a bare `bench --json`.
+    names = trace or (["typist", "typing"] if as_json else ["typist"])
+    print_results(run_traces(typist, names, path, seed=seed, num_files=files), as_json=as_json)
+
+
+def register(app: Typer) -> None:
+    app.command("eval")(evaluate)
+    app.command()(bench)

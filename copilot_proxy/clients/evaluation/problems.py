@@ -1,0 +1,47 @@
+"""Reads HumanEval and its single-line infilling set."""
+
+import gzip
+import re
+import zlib
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from copilot_proxy.clients.evaluation.text_files import decode
+from copilot_proxy.errors import SetupError
+
+
+class Problem(BaseModel, frozen=True):
+    prompt: str
+    canonical_solution: str
+    test: str
+    entry_point: str
+    suffix: str | None = None  # only in an infilling set
+
+    def program(self, prompt: str, completion: str) -> str:
+        code = prompt + completion + (self.suffix or "")
+        return f"{code}\n\n{self.test}\n\ncheck({self.entry_point})\n"
+
+
+def is_problem_file(path: Path) -> bool:
+    return path.is_file() and path.suffix.lower() in (".jsonl", ".json", ".gz")
+
+
+def read_problems(path: Path) -> list[Problem]:
+    try:
+        data = path.read_bytes()
+        text = decode(gzip.decompress(data) if data[:2] == b"\x1f\x8b" else data)
+    except (OSError, EOFError, zlib.error, UnicodeError) as error:
+        raise SetupError(f"Cannot read {path}: {error}.") from None
+    problems = []
+    for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
+        try:
+            if line.strip():
+                problems.append(Problem.model_validate_json(line))
+        except ValidationError as error:
+            fault = error.errors()[0]
+            cause = ": ".join([*map(str, fault["loc"]), fault["msg"]])
+            raise SetupError(f"{path}, line {number}, is no HumanEval problem: {cause}.") from None
+    if not problems:
+        raise SetupError(f"{path} holds no problems.")
+    return problems

@@ -1,0 +1,74 @@
+"""Judges a suggestion against the text that was hidden. Shares no logic with the server."""
+
+import statistics
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from rapidfuzz.distance import Levenshtein
+
+from copilot_proxy.clients.evaluation.client import Answer
+from copilot_proxy.clients.evaluation.cursors import Case
+from copilot_proxy.clients.evaluation.parsing import still_parses
+
+Summary = dict[str, float | None]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Result:
+    """None where a measure does not apply."""
+
+    seconds: float
+    exact_match: bool | None = None
+    edit_similarity: float | None = None
+    parses: bool | None = None
+    nothing_doubled: bool | None = None  # only for an exact match
+    passes_tests: bool | None = None
+
+
+def score(case: Case, answer: Answer) -> Result:
+    first_line = answer.text.partition("\n")[0].rstrip()
+    rest_of_line = case.below.partition("\n")[0].rstrip()
+    # Repeating the rest of the line is still a right guess; that fault is counted apart.
+    truths = case.hidden.rstrip(), (case.hidden + rest_of_line).rstrip()
+    is_exact = first_line in truths
+    original, edited = (case.above + text + case.below for text in (case.hidden, answer.text))
+    is_doubled = first_line != truths[0] or _doubles(case, answer.text)
+    return Result(
+        seconds=answer.seconds,
+        exact_match=is_exact,
+        edit_similarity=max(Levenshtein.normalized_similarity(first_line, t) for t in truths),
+        parses=still_parses(original, edited, case.path.suffix),
+        nothing_doubled=not is_doubled if is_exact else None,
+    )
+
+
+def _doubles(case: Case, suggestion: str) -> bool:
+    added_lines = [line.rstrip() for line in suggestion.split("\n")[1:]]
+    next_line = next((line.rstrip() for line in case.below.split("\n")[1:] if line.strip()), None)
+    closes_more = _net_closers(suggestion) > _net_closers(case.hidden)
+    return closes_more or next_line in added_lines
+
+
+def _net_closers(text: str) -> int:
+    return sum(map(text.count, ")]}")) - sum(map(text.count, "([{"))
+
+
+def summarise(results: Sequence[Result]) -> Summary:
+    """Shares run from 0 to 1, each over the cases to which it applies."""
+    milliseconds = [1000 * result.seconds for result in results]
+    measures = "exact_match", "edit_similarity", "parses", "nothing_doubled", "passes_tests"
+    return {
+        "cases": len(results),
+        **{name: _mean(getattr(result, name) for result in results) for name in measures},
+        "median_ms": statistics.median(milliseconds),
+        "p90_ms": percentile(milliseconds, 0.9),
+    }
+
+
+def percentile(values: Sequence[float], share: float) -> float:
+    return sorted(values)[int(share * len(values))]
+
+
+def _mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return statistics.fmean(known) if known else None

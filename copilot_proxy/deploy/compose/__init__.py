@@ -1,0 +1,1 @@
+"""The stack in Docker: what docker-compose.yaml is told, and how it is started."""

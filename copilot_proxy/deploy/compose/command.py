@@ -1,0 +1,74 @@
+"""Runs Docker Compose, in either spelling, with settings that we have already read."""
+
+import os
+import shutil
+import signal
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from copilot_proxy.deploy import CHECKOUT
+from copilot_proxy.deploy.config import PROFILES
+from copilot_proxy.deploy.gpus.inventory import version_of
+from copilot_proxy.deploy.tools import output_of
+from copilot_proxy.errors import SetupError
+
+# The first with profiles and GPU reservations.
+OLDEST_VERSION = (1, 28)
+_INSTALL = "Install the Compose plug-in: https://docs.docker.com/compose/install/"
+
+
+@dataclass(frozen=True, slots=True)
+class Compose:
+    command: tuple[str, ...]
+    version: str
+    variables: Mapping[str, str]
+
+    @classmethod
+    def find(cls, variables: Mapping[str, str]) -> "Compose":
+        for command in (("docker", "compose"), ("docker-compose",)):
+            version = (output_of(*command, "version", "--short") or "").strip()
+            # Some distributions' builds report no number.
+            if version and () < version_of(version) < OLDEST_VERSION:
+                raise SetupError(f"Compose {version} is too old; GPUs need 1.28. {_INSTALL}")
+            if version:
+                return cls(command, version, variables)
+        if shutil.which("docker") is None:
+            raise SetupError("Docker is not installed: https://docs.docker.com/engine/install/")
+        raise SetupError(f"Neither `docker compose` nor `docker-compose` works. {_INSTALL}")
+
+    def run(self, *arguments: str) -> int:
+        # Ctrl-C reaches Compose too, which then needs time to stop the containers.
+        previous = signal.signal(signal.SIGINT, lambda *_: None)
+        try:
+            return self._call(arguments, capture=False).returncode
+        finally:
+            signal.signal(signal.SIGINT, previous)
+
+    def container_of(self, service: str) -> str | None:
+        answer = self._call(("ps", "-q", service), capture=True)
+        return next(iter(answer.stdout.split()), None) if answer.returncode == 0 else None
+
+    def down(self) -> None:
+        profiles = [word for profile in PROFILES for word in ("--profile", profile)]
+        if self.run(*profiles, "down", "--remove-orphans"):
+            raise SetupError("Compose could not stop the stack.")
+
+    def _call(
+        self, arguments: tuple[str, ...], *, capture: bool
+    ) -> "subprocess.CompletedProcess[str]":
+        # Given an empty file, Compose cannot read .env in a way of its own.
+        return subprocess.run(
+            [*self.command, "--env-file", str(CHECKOUT / "docker" / "empty.env"), *arguments],
+            cwd=CHECKOUT,
+            env={**os.environ, **self.variables},
+            capture_output=capture,
+            text=True,
+            check=False,
+        )
+
+
+def project_variables(saved: Mapping[str, str]) -> dict[str, str]:
+    """The settings in `.env` that are Compose's own, such as the project's name."""
+    keys = (key for key in saved if key.startswith("COMPOSE_") and key not in os.environ)
+    return {key: saved[key] for key in keys}

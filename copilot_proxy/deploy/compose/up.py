@@ -1,0 +1,62 @@
+"""Starts the Docker stack."""
+
+import logging
+from contextlib import suppress
+from pathlib import Path
+
+from converter.verify import verify
+from copilot_proxy.deploy import RUN_DIR, STARTED_MARK
+from copilot_proxy.deploy.compose.access import is_open_to_all
+from copilot_proxy.deploy.compose.command import Compose
+from copilot_proxy.deploy.compose.deployment import Deployment, plan_deployment
+from copilot_proxy.deploy.config import PREFIX, Config
+from copilot_proxy.deploy.doctor.gpu_checks import gpu_warnings
+from copilot_proxy.errors import SetupError
+from copilot_proxy.network.ports import PortNeedsRoot, require_free_port
+
+logger = logging.getLogger(__name__)
+
+
+def up(config: Config, *, detach: bool) -> int:
+    """Returns Compose's exit status."""
+    if config.profile is None:
+        raise SetupError("These settings name no Docker stack. Run ./setup.sh.")
+    deployment = plan_deployment(config, config.profile)
+    is_open = is_open_to_all(config.host, deployment.variables)
+    compose = Compose.find(deployment.variables)
+    if compose.container_of(deployment.service) is None:
+        with suppress(PortNeedsRoot):
+            require_free_port(config.host, config.port)
+    if deployment.repository:
+        # FasterTransformer loads a damaged model with only a warning, then answers garbage.
+        verify(deployment.repository.path, quick=True)
+    if hub_cache := deployment.variables.get("HF_CACHE_DIR"):
+        # Made here, or Docker would make it as root.
+        Path(hub_cache).mkdir(parents=True, exist_ok=True)
+    _warn(config, deployment, is_open=is_open)
+
+    RUN_DIR.mkdir(exist_ok=True)
+    STARTED_MARK.write_text(deployment.variables.get("COMPOSE_PROJECT_NAME", ""))
+    only_the_proxy = deployment.profile == "gpu" and deployment.repository is None
+    status = compose.run(
+        *("--profile", deployment.profile, "up", "--build", "--remove-orphans"),
+        *(["--detach"] if detach else []),
+        *(["--no-deps", deployment.service] if only_the_proxy else []),
+    )
+    if detach and status == 0:
+        print(f"Started. The API will answer at {config.url}; ./shutdown.sh stops it.")
+    return status
+
+
+def _warn(config: Config, deployment: Deployment, *, is_open: bool) -> None:
+    if is_open:
+        logger.warning(
+            "Warning: the API is published on %s%s, so anyone who can reach this machine can use "
+            "it. Set %sHOST=127.0.0.1 in .env, or run `copilot-proxy keys add NAME` and launch "
+            "again.",
+            config.host,
+            "" if config.get(PREFIX + "HOST") else " as FauxPilot published it",
+            PREFIX,
+        )
+    for warning in gpu_warnings(deployment):
+        logger.warning("Warning: %s", warning)

@@ -1,0 +1,1 @@
+"""`copilot-proxy doctor`: one module of checks for each thing that can be wrong."""

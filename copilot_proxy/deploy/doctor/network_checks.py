@@ -1,0 +1,103 @@
+"""Whether the hub can be trusted from here, and whether the API answers."""
+
+import os
+import ssl
+import time
+
+import certifi
+import httpx
+
+from converter.hub_client import trusted_certificates
+from copilot_proxy.deploy import CHECKOUT
+from copilot_proxy.deploy.config import Config
+from copilot_proxy.deploy.doctor.gpu_checks import CannotTell
+from copilot_proxy.errors import SetupError
+from copilot_proxy.network.client import completions_url, http_options
+from copilot_proxy.network.ports import PortNeedsRoot, require_free_port
+
+CERTIFICATES = CHECKOUT / "docker" / "certificates"
+
+
+def check_port(config: Config) -> str:
+    if is_serving(config.url):
+        return f"{config.port} is held by copilot-proxy"
+    try:
+        require_free_port(config.host, config.port)
+    except PortNeedsRoot:
+        if config.profile is None:
+            raise
+        raise CannotTell(f"only root can try port {config.port}") from None
+    return f"{config.port} is free"
+
+
+def is_serving(url: str) -> bool:
+    try:
+        reply = httpx.get(f"{url}/openapi.json", trust_env=False, timeout=5)
+        return bool(reply.json()["info"]["title"] == "copilot-proxy")
+    except (httpx.HTTPError, ValueError, LookupError, TypeError):
+        return False
+
+
+def check_tls(*, for_docker: bool) -> str:
+    if os.environ.get("HF_HUB_OFFLINE", "").lower() in ("1", "true", "yes", "on"):
+        raise CannotTell("HF_HUB_OFFLINE is set")
+    hub = os.environ.get("HF_ENDPOINT") or "https://huggingface.co"
+    if not _is_trusted(hub, trusted_certificates()):
+        raise SetupError(
+            "The model hub's certificate is not trusted, so a proxy probably inspects TLS here. "
+            "Add its CA certificate to the system's store, or name the file in SSL_CERT_FILE."
+        )
+    if for_docker:
+        # An image trusts the public authorities and docker/certificates, not this machine's store.
+        in_image = ssl.create_default_context(cafile=certifi.where())
+        for file in sorted(CERTIFICATES.glob("*.crt")):
+            try:
+                in_image.load_verify_locations(file)
+            except OSError:
+                raise SetupError(f"{file} is not a certificate in PEM form.") from None
+        if not _is_trusted(hub, in_image):
+            raise SetupError(
+                "A proxy inspects TLS here, and containers do not trust it as this machine does. "
+                "Copy its CA certificate to docker/certificates/proxy.crt in the checkout."
+            )
+    return "the model hub's certificate is trusted"
+
+
+def check_completion(url: str, api_key: str | None = None) -> str:
+    headers = http_options(completions_url(url), api_key)["headers"]
+    # Loopback must never go through HTTP_PROXY.
+    with httpx.Client(trust_env=False, verify=trusted_certificates(), timeout=120) as client:
+        started = time.monotonic()
+        try:
+            body = {"prompt": "def add(a, b):\n    return", "max_tokens": 8, "temperature": 0}
+            reply = client.post(f"{url}/v1/completions", json=body, headers=headers)
+        except httpx.ConnectError as error:
+            raise SetupError(f"Nothing answers at {url} ({error}). Run ./launch.sh -d") from None
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise SetupError(f"{url} gave no reply: {error!r}") from None
+    if reply.status_code == 401 and not api_key:
+        raise SetupError("The server needs a key. Give --api-key, or set COPILOT_PROXY_API_KEY.")
+    try:
+        if reply.status_code != 200:
+            raise SetupError(f"HTTP {reply.status_code}: {reply.json()['error']['message']}")
+        text, num_tokens = (
+            reply.json()["choices"][0]["text"],
+            reply.json()["usage"]["completion_tokens"],
+        )
+    except (ValueError, LookupError, TypeError):
+        raise SetupError(
+            f"{url} answered HTTP {reply.status_code} with no completion. Is it another program?"
+        ) from None
+    if not text:
+        raise SetupError("The model answered with no text. Check its files and its tokenizer.")
+    return f"{text!r}, {num_tokens} tokens in {time.monotonic() - started:.2f} s"
+
+
+def _is_trusted(url: str, certificates: ssl.SSLContext) -> bool:
+    try:
+        httpx.head(url, verify=certificates, timeout=10)
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        if "certificate" in str(error).lower():
+            return False
+        raise CannotTell("the model hub cannot be reached; models on disk still work") from None
+    return True

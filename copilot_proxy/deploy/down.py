@@ -1,0 +1,35 @@
+"""Stops whichever kind of stack is running. It needs neither `.venv` nor a readable `.env`."""
+
+from pathlib import Path
+
+from copilot_proxy.deploy import RUN_DIR, STARTED_MARK, local
+from copilot_proxy.deploy.compose.command import Compose, project_variables
+from copilot_proxy.deploy.config import PREFIX, Config
+from copilot_proxy.errors import SetupError
+
+
+def down(directory: Path) -> None:
+    num_stopped = local.stop_all(RUN_DIR)
+    if num_stopped:
+        print(f"Stopped {num_stopped} server{'s' if num_stopped > 1 else ''} on this machine.")
+    variables = _compose_variables(directory)
+    if variables is not None and (STARTED_MARK.exists() or not num_stopped):
+        # Compose checks the whole file even to stop it, and these two may be in any state.
+        Compose.find(variables | {PREFIX + "HOST": "", PREFIX + "PORT": ""}).down()
+        STARTED_MARK.unlink(missing_ok=True)
+        print("The Docker stack is down.")
+    elif not num_stopped:
+        print("Nothing was running.")
+
+
+def _compose_variables(directory: Path) -> dict[str, str] | None:
+    """None if launch.sh has not started Docker, and the settings do not name it."""
+    try:
+        config = Config.load(directory)
+        variables, is_named = project_variables(config.saved), config.profile is not None
+    except SetupError:
+        variables, is_named = {}, False
+    if not STARTED_MARK.exists():
+        return variables if is_named else None
+    project = STARTED_MARK.read_text()
+    return variables | ({"COMPOSE_PROJECT_NAME": project} if project else {})

@@ -1,0 +1,1 @@
+"""`copilot-proxy setup`: from a few questions to `.env`."""

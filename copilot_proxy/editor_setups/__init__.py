@@ -1,0 +1,1 @@
+"""How to point each editor at a server, for `connect`, the banner and the playground."""

@@ -1,0 +1,28 @@
+"""What start-up ends with: where the server is, and how to use it."""
+
+from ipaddress import ip_address
+from textwrap import indent
+
+from copilot_proxy.editor_setups.setups import KEY_PLACEHOLDER, setups
+from copilot_proxy.network.addresses import local_url
+
+
+def banner(summary: str, host: str, port: int, *, has_keys: bool = False) -> str:
+    url = local_url(host, port)
+    is_open = not (has_keys or ip_address(host).is_loopback)
+    warning = f"Warning: anyone who can reach {host} can use this.\n" if is_open else ""
+    known = setups(url, key=KEY_PLACEHOLDER if has_keys else None)
+    curl, copilot = known.pop("curl"), known.pop("copilot")
+    return f"""
+Serving {summary}
+Ready at {url}
+{warning}
+Try it in a browser at {url}/, or:
+  {curl.text}
+
+{copilot.title}, in settings.json:
+{indent(copilot.text, "  ")}
+
+For editors that need no GitHub sign-in, and other clients:
+  copilot-proxy connect {"|".join(known)}
+"""

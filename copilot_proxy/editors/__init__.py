@@ -1,1 +1,0 @@
-"""The editors' side: their settings, and a language server that is a client of the proxy."""

@@ -1,0 +1,126 @@
+"""What the server needs from a model's tokenizer, whichever library runs it."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from copilot_proxy.errors import InvalidRequest
+
+# Pre-tokenizers built on C++'s std::regex recurse once per character of a match and overflow the
+# stack on a long one, so longer runs are tokenized in parts. Source code has none.
+MAX_RUN = 1024
+_RUNS = re.compile(rf"(?<!\S)\S{{{MAX_RUN},}}|(?<!\s)\s{{{MAX_RUN},}}")
+
+# Between a word and the space before the next, every pre-tokenizer starts afresh. Cutting at the
+# first such place in each line gives parts that stay the same while other lines are edited.
+_FIRST_GAPS = re.compile(r"[a-z]( )[a-z].*")
+_LAST_GAP = re.compile(r".*[a-z]( )[a-z]", re.S)
+_SPANS_A_GAP = re.compile(rb"[a-z] ")
+_NUM_PARTS_KEPT, _LONGEST_PART_KEPT = 8192, 1024
+_NUM_HEADS_KEPT, _LONGEST_HEAD_KEPT = 128, 32_768
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Tokenizer:
+    # The library's own call, which adds no begin token and recognises no control token.
+    encode_plain: Callable[[str], list[int]]
+    pieces: Sequence[bytes]  # for every id that the model can emit; empty where it has no text
+    markers: Mapping[str, int]  # control and added tokens, by spelling
+    start_ids: tuple[int, ...]  # what the model expects before any text
+    end_ids: frozenset[int]
+
+    def encode(self, text: str, *, continues: bool = False) -> list[int]:
+        """Tokenize a user's text. `continues` says that it does not begin a document."""
+        is_kept = _LONGEST_PART_KEPT < len(text) <= _LONGEST_HEAD_KEPT and self._can_cut_at_gaps
+        if is_kept and (gap := _LAST_GAP.match(text, 0, text.rfind("\n") + 1)):
+            # All but the last lines are as they were at the last keystroke.
+            head, tail = text[: gap.start(1)], text[gap.start(1) :]
+            return self._encode_head(head, continues) + self._encode_by_lines(tail, True)
+        return self._encode_by_lines(text, continues)
+
+    @cached_property
+    def _encode_head(self) -> Callable[[str, bool], list[int]]:
+        return lru_cache(_NUM_HEADS_KEPT)(self._encode_by_lines)
+
+    def _encode_by_lines(self, text: str, continues: bool) -> list[int]:
+        token_ids: list[int] = []
+        for start, end in pairwise([0, *self._cuts(text), len(text)]):
+            encode = self._encode_kept if end - start <= _LONGEST_PART_KEPT else self._encode_part
+            token_ids += encode(text[start:end], continues or start > 0)
+        return token_ids
+
+    def _cuts(self, text: str) -> list[int]:
+        cuts = [gap.start(1) for gap in _FIRST_GAPS.finditer(text)] if self._can_cut_at_gaps else []
+        for run in _RUNS.finditer(text):
+            cuts += range(run.start() + MAX_RUN, run.end(), MAX_RUN)
+        return sorted(cuts)
+
+    def _encode_part(self, text: str, continues: bool) -> list[int]:
+        if continues and self.adds_space:
+            # The space goes to a line feed, which merges with nothing and is then dropped.
+            return self.encode_plain("\n" + text)[len(self.encode_plain("\n")) :]
+        return self.encode_plain(text)
+
+    @cached_property
+    def _encode_kept(self) -> Callable[[str, bool], list[int]]:
+        return lru_cache(_NUM_PARTS_KEPT)(self._encode_part)
+
+    @cached_property
+    def _can_cut_at_gaps(self) -> bool:
+        return not _SPANS_A_GAP.search(b"\0".join(self.pieces))
+
+    def build_tables(self) -> None:
+        """Otherwise the first request waits for them."""
+        self.encode("a")
+        self.ids_agreeing_with(b"a")
+
+    def decode(self, token_ids: Sequence[int]) -> bytes:
+        return b"".join(self.pieces[id_] for id_ in token_ids)
+
+    def check_ids(self, token_ids: Collection[int], *, param: str) -> None:
+        if token_ids and not 0 <= min(token_ids) <= max(token_ids) < len(self.pieces):
+            message = f"{param}: this model's token ids run from 0 to {len(self.pieces) - 1}."
+            raise InvalidRequest(message, param=param)
+
+    def ids_agreeing_with(self, text: bytes) -> list[int]:
+        """The tokens that begin with this text, or that it begins with."""
+        agreeing: list[int] = []
+        for length in range(1, len(text)):
+            agreeing += self._ids_between(text[:length], text[:length] + b"\0")
+        return agreeing + self._ids_between(text, text + b"\xff" * self.longest_piece)
+
+    def _ids_between(self, low: bytes, high: bytes) -> list[int]:
+        ids, piece = self._ids_by_piece, self.pieces.__getitem__
+        return ids[bisect_left(ids, low, key=piece) : bisect_left(ids, high, key=piece)]
+
+    @cached_property
+    def _ids_by_piece(self) -> list[int]:
+        return sorted(range(len(self.pieces)), key=self.pieces.__getitem__)
+
+    @cached_property
+    def adds_space(self) -> bool:
+        """Whether a space is put before the text, as SentencePiece does."""
+        return self.decode(self.encode_plain("a")) == b" a"
+
+    @cached_property
+    def longest_piece(self) -> int:
+        return max(map(len, self.pieces))
+
+    @cached_property
+    def marker_spellings(self) -> Mapping[int, str]:
+        return {id_: spelling for spelling, id_ in self.markers.items()}
+
+
+TokenIds = NDArray[np.int32]
+
+
+def shared_length(left: TokenIds, right: TokenIds) -> int:
+    length = min(len(left), len(right))
+    differences = np.flatnonzero(left[:length] != right[:length])
+    return int(differences[0]) if differences.size else length

@@ -1,0 +1,1 @@
+"""Addresses, ports and HTTP calls, for the server and its clients alike."""

@@ -1,0 +1,28 @@
+"""Who can reach an address."""
+
+import socket
+from ipaddress import ip_address
+from typing import NoReturn
+
+from copilot_proxy.errors import SetupError
+
+
+def local_url(host: str, port: int) -> str:
+    """Where this machine reaches a server that listens on `host`."""
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def is_beyond_loopback(host: str) -> bool:
+    try:
+        addresses = socket.getaddrinfo(host, 0, type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError):
+        return False  # nothing can listen there, and the attempt will say why
+    return not all(ip_address(address[0]).is_loopback for *_, address in addresses)
+
+
+def refuse_open_access(host: str) -> NoReturn:
+    raise SetupError(
+        f"On {host}, anyone who can reach this machine could use the server. Make a key with "
+        "`copilot-proxy keys add NAME`, or pass --allow-anonymous to let everyone in."
+    )

@@ -1,0 +1,8 @@
+"""What makes an editor's suggestions quick. Each can be switched off, to see what it gives."""
+
+from typing import Literal, get_args
+
+Optimization = Literal["typed-through", "still-window", "run-ahead", "drafts", "parking"]
+
+ALL_OPTIMIZATIONS: frozenset[Optimization] = frozenset(get_args(Optimization))
+DEFAULT_LATENCY_BUDGET_MS = 400

@@ -1,0 +1,112 @@
+"""Puts a user's text and a family's markers together as token ids."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import NamedTuple
+
+from copilot_proxy.engines.tokenizers.base import Tokenizer
+from copilot_proxy.prompt.families import MARKER, Family
+
+_FIELDS = re.compile(rf"{MARKER.pattern}|\{{(\w+)\}}|([^\[{{]+)")
+
+
+class Snippet(NamedTuple):
+    path: str
+    text: str
+
+
+class Surroundings(NamedTuple):
+    """What is known beyond the file's own text."""
+
+    comment: str = "#"
+    repo: str = ""
+    path: str = ""
+    snippets: Sequence[Snippet] = ()
+
+
+class LaidOut(NamedTuple):
+    ids: list[int]
+    before_cursor: slice  # the ids of the run of text that ends at the cursor
+
+
+class _Text(NamedTuple):
+    text: str
+    is_prefix: bool = False
+
+
+class Layout:
+    def __init__(self, tokenizer: Tokenizer, family: Family) -> None:
+        self.tokenizer = tokenizer
+        self._reserved = {
+            tokenizer.markers[spelling]: spelling
+            for spelling in (*family.infill_markers, *family.repository_markers, *family.ends)
+            if spelling in tokenizer.markers
+        }
+        if not all(marker in tokenizer.markers for marker in family.repository_markers):
+            family = replace(family, repo="", other_file="", named_infill="")
+        self.family = family
+        self.infill_end_ids = tokenizer.end_ids.union(self._reserved)
+        self.textless_ids = frozenset(
+            i for i in tokenizer.markers.values() if not tokenizer.pieces[i]
+        )
+
+    def encode(self, text: str, *, continues: bool = False) -> list[int]:
+        """Tokenize a user's text, in which the spelling of a marker is only text."""
+        token_ids = self.tokenizer.encode(text, continues=continues)
+        # Some vocabularies type their markers so that tokenizers match them whatever we ask.
+        typed = [self._reserved[id_] for id_ in self._reserved.keys() & token_ids]
+        if not typed:
+            return token_ids
+        last_characters = "|".join(f"(?<={re.escape(s[:-1])})(?={re.escape(s[-1])})" for s in typed)
+        first, *others = re.split(last_characters, text)
+        token_ids = self.tokenizer.encode(first, continues=continues)
+        for part in others:
+            token_ids += self.tokenizer.encode(part, continues=True)
+        return token_ids
+
+    def encode_suffix(self, text: str) -> list[int]:
+        return self.encode(text, continues=True)
+
+    def lay_out(self, prefix: str, suffix: str | None, around: Surroundings) -> LaidOut:
+        """A suffix of None asks for plain text, whatever the family."""
+        ids, before_cursor = list(self.tokenizer.start_ids), slice(0)
+        family = Family() if suffix is None else self.family
+        parts = _parts(family, prefix, suffix or "", around)
+        # Text between two markers is tokenized in one piece, as it was in training.
+        for _, run in groupby(parts, key=type):
+            items = list(run)
+            texts = [item for item in items if isinstance(item, _Text)]
+            ids += [self.tokenizer.markers[item] for item in items if isinstance(item, str)]
+            has_prefix, start = any(text.is_prefix for text in texts), len(ids)
+            if text := "".join(text.text for text in texts):
+                ids += self.encode(text, continues=not has_prefix)
+            if has_prefix:
+                before_cursor = slice(start, len(ids))
+        return LaidOut(ids, before_cursor)
+
+
+def _parts(family: Family, prefix: str, suffix: str, around: Surroundings) -> Iterator[str | _Text]:
+    comments, template = "", family.infill or "{prefix}"
+    is_named = family.named_infill and (around.path or (family.other_file and around.snippets))
+    if is_named:
+        template = family.named_infill
+        yield from _fill(family.repo, repo=around.repo)
+    for snippet in around.snippets:
+        if family.other_file:
+            yield from _fill(family.other_file, path=snippet.path, text=snippet.text)
+        else:
+            comments += _as_comment(f"{snippet.path}\n{snippet.text}", around.comment) + "\n"
+    if around.path and not is_named:
+        comments += _as_comment(around.path, around.comment)
+    yield from _fill(template, path=around.path, prefix=comments + prefix, suffix=suffix)
+
+
+def _fill(template: str, **texts: str) -> Iterator[str | _Text]:
+    for marker, name, literal in _FIELDS.findall(template):
+        yield marker or _Text(texts[name] if name else literal, is_prefix=name == "prefix")
+
+
+def _as_comment(text: str, comment: str) -> str:
+    return "".join(f"{comment} {line}".rstrip() + "\n" for line in text.strip("\n").split("\n"))

@@ -1,0 +1,108 @@
+"""A server that is down, busy, failing, locked or behind a proxy, in a real browser."""
+
+import pytest
+from playwright.sync_api import expect
+
+from copilot_proxy.access.keys import add_key
+from copilot_proxy.editor_setups.setups import KEY_PLACEHOLDER
+from copilot_proxy.errors import Busy, EngineFailure, EngineUnavailable, RateLimited
+from tests.scripted import serving
+
+
+def test_a_lost_server_is_reported_and_found_again(playground, server):
+    playground.open(server.url)
+    playground.page.context.set_offline(True)
+    playground.keys.type("x")
+    expect(playground.status).to_have_text("Offline")
+    expect(playground.alert).to_contain_text("The server cannot be reached.")
+
+    playground.page.context.set_offline(False)
+    expect(playground.bars).to_have_count(2)
+    expect(playground.alert).to_be_hidden()
+    assert playground.document.endswith("    x\n")
+
+
+def test_an_engine_that_is_not_ready_is_waited_for(playground, server, engine):
+    engine.failure = EngineUnavailable("Triton is still loading.")
+    playground.visit(server.url)
+    expect(playground.alert).to_have_text("The model is not ready. Triton is still loading.")
+    engine.failure = None
+    expect(playground.bars).to_have_count(1)
+    expect(playground.status).to_have_text("Ready")
+
+
+def test_a_failure_in_mid_stream_withdraws_the_suggestion(playground, server, engine):
+    engine.script = ["return", " spread", EngineFailure("The GPU fell over.")]
+    playground.visit(server.url)
+    expect(playground.alert).to_have_text("The request failed. The GPU fell over.")
+    expect(playground.ghost).to_have_count(0)
+    expect(playground.bars).to_have_count(0)
+
+    engine.script = ["1"]
+    playground.write("x = ")
+    expect(playground.status).to_have_text("Ready")
+
+
+def test_an_engine_that_is_lost_is_not_called_busy(playground, server, engine):
+    playground.open(server.url)
+    engine.failure = EngineUnavailable("Triton has gone.")
+    playground.keys.type("x")
+    playground.alert.wait_for()
+    assert playground.status.text_content() == "Not ready"
+
+
+@pytest.mark.parametrize("refusal", [Busy, RateLimited])
+def test_a_busy_server_is_asked_again(playground, server, engine, refusal):
+    script, engine.script = engine.script, [refusal("No room.", retry_after=1)]
+    playground.visit(server.url)
+    expect(playground.alert).to_have_text("The server is busy. No room. This page will ask again.")
+    engine.script = script
+    expect(playground.bars).to_have_count(1)
+    expect(playground.status).to_have_text("Ready")
+
+
+def test_a_key_is_asked_for_checked_kept_and_never_shown(playground, engine, tmp_path):
+    key = add_key(tmp_path / "keys.json", "laptop")
+    with serving(engine, keys_file=tmp_path / "keys.json") as server:
+        playground.visit(server.url)
+        expect(playground.alert).to_contain_text("This server needs a key.")
+        expect(playground.page.get_by_label("API key")).to_be_focused()
+        playground.keys.type("wrong\n")
+        expect(playground.alert).to_contain_text("That key was not accepted.")
+        assert engine.jobs == []
+
+        playground.keys.type(f" {key} \n")
+        expect(playground.bars).to_have_count(1)
+        expect(playground.code).to_be_focused()
+        playground.open(server.url)
+        expect(playground.page.locator("#setup-text")).to_contain_text(KEY_PLACEHOLDER)
+        assert key not in playground.page.content() + "".join(playground.urls)
+
+        playground.visit(server.url, f"key/{key}")
+        expect(playground.bars).to_have_count(1)
+        expect(playground.page.locator("#setup-text")).to_contain_text(
+            f'"{server.url}/key/{KEY_PLACEHOLDER}"'
+        )
+        assert key not in playground.page.content()
+
+
+def test_a_proxys_own_error_page_means_that_the_server_is_down(playground, server):
+    playground.page.route("**/server", lambda route: route.fulfill(status=502, body="<h1>Oh</h1>"))
+    playground.visit(server.url)
+    expect(playground.status).to_have_text("Offline")
+    expect(playground.alert).to_contain_text("A proxy answered with status 502.")
+
+
+def test_both_pages_work_behind_a_path_prefix(playground, server):
+    def strip_prefix(route):
+        route.continue_(url=route.request.url.replace("/team/copilot", "", 1))
+
+    playground.page.route("**/team/copilot/**", strip_prefix)
+    playground.open(f"{server.url}/team/copilot")
+    expect(playground.page.locator("#setup-text")).to_contain_text(f'"{server.url}/team/copilot"')
+
+    playground.page.get_by_role("link", name="API").click()
+    route = playground.page.locator("section", has_text="POST /v1/completions")
+    route.get_by_text("Fields").click()
+    expect(route.get_by_role("row", name="temperature")).to_contain_text("number ≥ 0, ≤ 2")
+    expect(route.get_by_role("row", name="extra.language")).to_be_visible()

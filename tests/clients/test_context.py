@@ -1,0 +1,104 @@
+"""What the language server sends: the text around a position, and passages of other files."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from lsprotocol.types import Position
+from pygls.workspace import PositionCodec
+
+from copilot_proxy.clients.lsp.neighbours import Neighbours
+from copilot_proxy.clients.lsp.positions import Sides, split_at
+from copilot_proxy.secret_files import is_secret_file, may_hold_secrets
+
+LINES = st.lists(st.text("aé🙂\t\f\x85\u2028"), min_size=1, max_size=4)
+FILES = {
+    f"{name}.py": f"def {name}_total({name}_count):\n    return {name}_count"
+    for name in ("apple", "berry", "cherry", "damson")
+}
+
+
+@pytest.mark.parametrize(
+    ("encoding", "codec", "unit"),
+    [("utf-8", "utf-8", 1), ("utf-16", "utf-16-le", 2), ("utf-32", "utf-32-le", 4)],
+)
+@given(before=LINES, after=LINES, line_end=st.sampled_from(["\n", "\r\n", "\r"]))
+def test_a_text_is_split_where_the_cursor_is(encoding, codec, unit, before, after, line_end):
+    text = line_end.join(before) + line_end.join(after)
+    position = Position(len(before) - 1, len(before[-1].encode(codec)) // unit)
+    assert split_at(text, position, PositionCodec(encoding)) == (
+        "\n".join(before),
+        "\n".join(after),
+    )
+
+
+@pytest.mark.parametrize(("line", "prefix"), [(0, "a🙂"), (1, "a🙂\nb"), (7, "a🙂\nb")])
+def test_a_position_past_an_end_means_that_end(line, prefix):
+    assert split_at("a🙂\r\nb", Position(line, 99), PositionCodec()).prefix == prefix
+
+
+def paths(neighbours, prefix, files=FILES):
+    return [passage.path for passage in neighbours.choose(Sides(prefix, ""), files)]
+
+
+def test_the_passage_that_shares_names_is_found_deep_in_a_file():
+    filler = "".join(f"def other_{n}(value):\n    return value\n\n" for n in range(100))
+    files = FILES | {
+        "big.py": filler + "def net_price(basket):\n    return basket.cents\n" + filler
+    }
+    [passage] = Neighbours().choose(Sides("def show(basket, value):\n  net_price(", ""), files)
+    assert "def net_price(basket):\n    return basket.cents" in passage.text
+
+
+def test_passages_stay_while_typing_and_new_ones_go_last():
+    neighbours, prefix = Neighbours(), "from damson import damson_total\n"
+    line = "apple_total(apple_count) + apple"
+    for length in range(len(line) + 1):
+        assert paths(neighbours, prefix + line[:length]) == ["damson.py"]
+    prefix += line + "\n"
+    assert paths(neighbours, prefix) == ["damson.py", "apple.py"]
+    prefix += "berry_total(berry)\ncherry_total(cherry_count, cherry)\n"
+    full = paths(neighbours, prefix)
+    assert full == ["damson.py", "apple.py", "cherry.py"]
+    assert paths(neighbours, prefix + "berry_count\n" * 31) == full
+    assert paths(neighbours, prefix + "berry_count = berry_total()\n" * 32) == ["berry.py"]
+
+
+def test_a_jump_or_an_edit_elsewhere_changes_them():
+    neighbours, prefix = Neighbours(), "apple_total(apple_count)\n"
+    assert paths(neighbours, prefix) == ["apple.py"]
+    assert paths(neighbours, prefix, FILES | {"apple.py": "gone = 1"}) == []
+    assert paths(neighbours, prefix) == ["apple.py"]
+    assert paths(neighbours, prefix + "\n" * 100 + "berry_total(berry_count)") == ["berry.py"]
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        *("/p/.env", "/p/.env.local", "/p/prod.env", "/p/tls.KEY", "/p/secrets.yaml"),
+        *("/home/a/.ssh/config", r"c:\Users\a\.aws\config", "/dev/shm/pass.Ab3dEf9hIjK/a.txt"),
+    ],
+)
+def test_files_of_secrets_are_known_by_name(path):
+    assert is_secret_file(path)
+
+
+@pytest.mark.parametrize("path", ["/p/env.py", "/p/.venv/a.py", "/p/keys.ts", "/p/password.go"])
+def test_code_gets_suggestions_whatever_it_is_about(path):
+    assert not is_secret_file(path)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("-----BEGIN OPENSSH " + "PRIVATE KEY-----", True),
+        ("id = 'AKIA" + "A" * 16 + "'", True),
+        ("ghp_" + "a1" * 18, True),
+        ("postgres://app:hunter22@db/shop", True),
+        ('{"db_password": "hunter2hunter2"}', True),
+        ('password = os.environ["PASSWORD"]', False),
+        ('token = "${GITHUB_TOKEN_2}"', False),
+        ("url = 'http://localhost:5000/a@b'", False),
+    ],
+)
+def test_credentials_are_known_by_their_shape(text, expected):
+    assert may_hold_secrets("a.py", text) == expected
