@@ -17,7 +17,6 @@ from copilot_proxy.clients.bench.editor import Editor
 from copilot_proxy.clients.bench.replay import Wait, replay, summarise
 from copilot_proxy.clients.bench.traces import Key, choose_traces
 from copilot_proxy.clients.evaluation.report import print_table
-from copilot_proxy.completion.tasks import cancel
 
 Flood = Callable[[int], dict[str, object]]
 FLOODS: dict[str, Flood] = {
@@ -51,7 +50,9 @@ async def type_beside(
                 task.result()
             return waits, statuses
         finally:
-            await cancel(*script)
+            for task in script:
+                task.cancel()
+            await asyncio.gather(*script, return_exceptions=True)
 
 
 def main() -> None:

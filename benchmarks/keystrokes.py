@@ -1,12 +1,10 @@
-"""The wait from keystroke to suggestion, beside llama-server on the same GGUF and threads."""
+"""The traces that wait for each answer, beside llama-server on the same GGUF and threads."""
 
 import argparse
 import asyncio
-import json
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import partial
-from pathlib import Path
 
 from benchmarks.servers import Server, llama_server, our_server
 from copilot_proxy.clients.bench.editor import Editor
@@ -23,9 +21,9 @@ CONTEXT = 8192
 NO_BUDGET = ["--latency-budget", "0"]
 OUR_SIDES = {
     OURS: [],
-    "levers-off": ["--without", ",".join(ALL_OPTIMIZATIONS), *NO_BUDGET],
+    "unoptimized": ["--without", ",".join(ALL_OPTIMIZATIONS), *NO_BUDGET],
     "no-budget": NO_BUDGET,
-    **{f"no-{lever}": ["--without", lever] for lever in sorted(ALL_OPTIMIZATIONS)},
+    **{f"no-{name}": ["--without", name] for name in sorted(ALL_OPTIMIZATIONS)},
 }
 NGRAMS = "--spec-type ngram-simple --spec-ngram-simple-size-n 3 --spec-ngram-simple-size-m 4"
 PEER_SIDES = {
@@ -39,14 +37,13 @@ PEER_SIDES = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     sides = [*OUR_SIDES, *PEER_SIDES]
-    parser.add_argument("--sides", nargs="+", choices=sides, default=[OURS, "levers-off", PEER])
+    parser.add_argument("--sides", nargs="+", choices=sides, default=[OURS, PEER])
     parser.add_argument("--traces", nargs="+", choices=TRACES, default=["typing"])
     parser.add_argument("--llama-server", default="llama-server", help="the peer's program")
     parser.add_argument("--model", default="smollm2-135m")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--files", type=int)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--save", type=Path, help="every wait, as JSON, for keystrokes_plot")
     options = parser.parse_args()
 
     gguf = ModelStore(load_settings({}).cache_dir).get(options.model).path
@@ -58,7 +55,6 @@ def main() -> None:
         **{side: partial(peer, *flags.split()) for side, flags in PEER_SIDES.items()},
     }
     traces = choose_traces(options.traces, None, seed=options.seed, num_files=options.files)
-    saved: dict[str, dict[str, list[float]]] = {}
     for trace, keys in traces.items():
         rows: dict[str, Summary] = {}
         for side in options.sides:
@@ -67,12 +63,9 @@ def main() -> None:
                     replay(Editor(server.url, sends_suffix=side in OUR_SIDES), keys)
                 )
             rows[side] = summarise(waits)
-            saved.setdefault(trace, {})[side] = [wait.seconds for wait in waits]
         print(f"{options.model}, {trace}")
         print_table(rows)
         _print_ratios(rows)
-    if options.save:
-        options.save.write_text(json.dumps({"model": options.model, "waits": saved}))
 
 
 def _print_ratios(rows: dict[str, Summary]) -> None:

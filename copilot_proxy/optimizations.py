@@ -2,6 +2,7 @@
 
 from typing import Literal, get_args
 
+# "run-ahead" and "drafts" switch nothing off. They are accepted, as stored settings may name them.
 Optimization = Literal["typed-through", "still-window", "run-ahead", "drafts", "parking"]
 
 ALL_OPTIMIZATIONS: frozenset[Optimization] = frozenset(get_args(Optimization))

@@ -1,32 +1,38 @@
 """One choice's tokens, turned into the text that may be sent."""
 
+import codecs
 from bisect import bisect_left
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from copilot_proxy.completion.document import Document
-from copilot_proxy.completion.scores import utf8_decoder
-from copilot_proxy.completion.stops import scan_for_stop
-from copilot_proxy.engines.base import FinishReason, Token
+from copilot_proxy.completion.generation import Step
+from copilot_proxy.engines.base import FinishReason, Job, PromptRead, Token
+from copilot_proxy.prompt.layout import Prompt
 from copilot_proxy.trim.rules import Draft, trim
+
+Placed = tuple[Token, int]  # a token, and its offset in the choice's text
 
 
 class Choice:
     """Whole characters only, nothing of a stop string, and for an editor only what fits."""
 
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: Document, prompt: Prompt, job: Job) -> None:
+        self.document, self.prompt, self.job = document, prompt, job
         self.finish_reason: FinishReason | None = None
-        self._document = document
-        self._decoder = utf8_decoder()
+        self.prefill: PromptRead | None = None
+        self.earlier_prompt: Prompt | None = None
+        self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         self._written = ""  # by the model, short of any stop
         self._held = ""  # follows that, and may begin a stop
         self._shown = ""  # the start of what was written
-        self._is_behind = False  # more was written since
-        self._tokens: list[Token] = []
-        self._offsets: list[int] = []
+        self._tokens: list[Placed] = []
+        self._num_characters_sent = self._num_tokens_sent = 0
 
     @property
     def text(self) -> str:
         """Only ever grows."""
-        text, document = self._shown, self._document
+        text, document = self._shown, self.document
         if self.finish_reason and text and document.cursor and document.cursor.inserts_lines:
             text += "" if scan_for_stop(text, "\n", document.stops).stopped else "\n"
         return text.replace("\n", document.line_end)
@@ -36,40 +42,68 @@ class Choice:
         """The tokens that begin in the text; those of a stop string are not the user's."""
         if self.finish_reason == "length":
             return len(self._tokens)
-        return bisect_left(self._offsets, len(self._shown))
+        return bisect_left(self._tokens, len(self._shown), key=lambda placed: placed[1])
 
-    def tokens(self, start: int = 0) -> list[tuple[Token, int]]:
-        """The counted tokens from `start` on, each with its offset in the text."""
-        return [(self._tokens[i], self._offsets[i]) for i in range(start, self.num_tokens)]
+    @property
+    def tokens(self) -> list[Placed]:
+        return self._tokens[: self.num_tokens]
 
-    def add(self, token: Token, *, is_followed: bool = False) -> None:
-        """If the next token is already in hand, trimming waits for it."""
-        self._tokens.append(token)
-        self._offsets.append(len(self._written) + len(self._held))
+    def add(self, step: Step) -> None:
+        self.prefill, self.earlier_prompt = step.prefill, step.earlier_prompt
+        if any(map(self._write, step.tokens)):
+            self._show("stop")
+        elif step.tokens:
+            self._show(None)
+        if step.finish_reason and not self.finish_reason:
+            # A character that max_tokens cut in two stays in the decoder: half is of no use.
+            self._written += self._held
+            self._show(step.finish_reason)
+
+    def take_unsent(self) -> tuple[str, list[Placed]]:
+        """The text that it has gained since the last call, with its tokens."""
+        text = self.text[self._num_characters_sent :]
+        if not text and not self.finish_reason:
+            return "", []
+        tokens = self._tokens[self._num_tokens_sent : self.num_tokens]
+        self._num_characters_sent += len(text)
+        self._num_tokens_sent += len(tokens)
+        return text, tokens
+
+    def _write(self, token: Token) -> bool:
+        """Returns whether it completes a stop string."""
+        self._tokens.append((token, len(self._written) + len(self._held)))
         text = self._decoder.decode(token.data)
-        if self._document.cursor:
+        if self.document.cursor:
             text = text.replace("\r", "")
-        scan = scan_for_stop(self._held, text, self._document.stops)
+        scan = scan_for_stop(self._held, text, self.document.stops)
         self._written += scan.emit
         self._held = scan.held
-        self._is_behind = True
-        if scan.stopped or not is_followed:
-            self._show("stop" if scan.stopped else None)
-
-    def finish(self, reason: FinishReason) -> None:
-        if self._is_behind:
-            self._show(None)
-        if self.finish_reason:
-            return
-        # A character that max_tokens cut in two stays in the decoder: half of one is of no use.
-        self._written += self._held
-        self._show(reason)
+        return scan.stopped
 
     def _show(self, reason: FinishReason | None) -> None:
         draft = Draft(self._written, is_over=reason is not None)
-        if cursor := self._document.cursor:
+        if cursor := self.document.cursor:
             draft = trim(cursor, draft)
-        self._shown, self._is_behind = draft.text, False
+        self._shown = draft.text
         if draft.is_over:
             was_cut = self._written[len(draft.text) :].strip()
             self.finish_reason = "stop" if was_cut or reason is None else reason
+
+
+class Scan(NamedTuple):
+    emit: str  # safe to send now
+    held: str  # may begin a stop string: pass it back in, or send it when the stream ends
+    stopped: bool
+
+
+def scan_for_stop(held: str, chunk: str, stops: Sequence[str]) -> Scan:
+    text = held + chunk
+    # The stop that ends first wins, since no other rule is blind to where the chunks are cut.
+    matches = [(start + len(stop), start) for stop in stops if (start := text.find(stop)) >= 0]
+    if matches:
+        return Scan(text[: min(matches)[1]], "", stopped=True)
+    for start in range(len(text)):
+        tail = text[start:]
+        if any(stop.startswith(tail) for stop in stops):
+            return Scan(text[:start], tail, stopped=False)
+    return Scan(text, "", stopped=False)

@@ -1,18 +1,26 @@
 """The one way from a request to a completion."""
 
 import asyncio
-from functools import partial
+import time
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from typing import TypeVar
 
+from copilot_proxy.completion.choice import Choice
 from copilot_proxy.completion.completion import Completion
-from copilot_proxy.completion.keystrokes.desk import Office
-from copilot_proxy.completion.keystrokes.desks import Desks
-from copilot_proxy.completion.keystrokes.giving_way import GivingWay
-from copilot_proxy.completion.plan import make_plan
+from copilot_proxy.completion.document import read_document
+from copilot_proxy.completion.jobs import make_jobs
 from copilot_proxy.completion.request import CompletionRequest
+from copilot_proxy.completion.session import Sessions
 from copilot_proxy.engines.base import Engine, Model
+from copilot_proxy.engines.queue.fair_queue import FairQueue
 from copilot_proxy.optimizations import ALL_OPTIMIZATIONS, DEFAULT_LATENCY_BUDGET_MS, Optimization
 from copilot_proxy.prompt.families import choose_family
+from copilot_proxy.prompt.healing import heal
 from copilot_proxy.prompt.layout import Layout
+from copilot_proxy.prompt.window import choose_window
+
+T = TypeVar("T")
 
 LARGEST_PLANNED_IN_PLACE = 8192  # characters; waking a thread would take longer
 
@@ -27,44 +35,63 @@ class Completer:
         levers: frozenset[Optimization] = ALL_OPTIMIZATIONS,
         latency_budget: float = DEFAULT_LATENCY_BUDGET_MS / 1000,
     ) -> None:
-        """With no family named, it is detected. The budget is in seconds, and 0 is no limit."""
-        self.engine = engine
-        self._family = family
-        self._levers = levers & optimizations
-        self._latency_budget = latency_budget
-        self._desks: Desks | None = None
+        """With no family named, it is detected. The budget is in seconds, and 0 is no limit.
 
-    async def close(self) -> None:
-        if self._desks:
-            await self._desks.close()
-        await self.engine.close()
+        `levers` is another name for `optimizations`.
+        """
+        self.engine = engine
+        self._queue = engine if isinstance(engine, FairQueue) else FairQueue(engine)
+        self._family = family
+        self._optimizations = optimizations & levers
+        self._latency_budget = latency_budget
+        self._sessions: Sessions | None = None
+
+    async def start(self, request: CompletionRequest) -> Completion:
+        """A keystroke's whole way. Refusals come first: no job runs until the deltas are read."""
+        model = await self._queue.describe()
+        sessions = self._sessions_on(model)
+        session, layout = sessions.of(request.caller, model), sessions.layout
+        run = asyncio.to_thread if request.size > LARGEST_PLANNED_IN_PLACE else _in_place
+        choices = []
+        for source in request.prompts:
+            document = await run(read_document, source, request, layout)
+            budget = session.budget_for(document, request)
+            prompt, session.history = await run(
+                choose_window, document.content, layout, budget, session.history, time.monotonic()
+            )
+            if document.is_healed:
+                prompt = heal(prompt, model.tokenizer)
+            jobs = make_jobs(prompt, document, request, model, layout)
+            choices.append([Choice(document, prompt, job) for job in jobs])
+
+        async def write(choice: Choice) -> AsyncGenerator[None, None]:
+            steps = session.generate(choice.prompt, choice.job, request)
+            async with aclosing(steps):
+                while not choice.finish_reason:
+                    choice.add(await anext(steps))  # ends it at a stop, and trims it to the cursor
+                    yield
+            session.prefetch(choice.prompt, choice.job)
+
+        return Completion(model, request, [{c: write(c) for c in group} for group in choices])
 
     async def check_health(self) -> None:
         await self.engine.check_health()
-        self._desks_for(await self.engine.describe())
+        self._sessions_on(await self._queue.describe())
 
-    async def start(self, request: CompletionRequest) -> Completion:
-        """Check a request and plan its jobs, while a refusal can still be a status code."""
-        model = await self.engine.describe()
-        desk = self._desks_for(model).of(request.caller)
-        layout, frame = desk.office.layout, partial(desk.frame, request.caller)
-        plan = partial(make_plan, request=request, model=model, layout=layout, frame=frame)
-        is_quick = request.size <= LARGEST_PLANNED_IN_PLACE
-        plans = [
-            plan(prompt) if is_quick else await asyncio.to_thread(plan, prompt)
-            for prompt in request.prompts
-        ]
-        return Completion(desk, model, request, plans)
+    async def close(self) -> None:
+        if self._sessions:
+            await self._sessions.close()
+        await self.engine.close()
 
-    def _desks_for(self, model: Model) -> Desks:
+    def _sessions_on(self, model: Model) -> Sessions:
         # A remote engine may come back from a restart with another model.
-        if self._desks is None or self._desks.office.model.tokenizer is not model.tokenizer:
-            office = Office(
-                generate=GivingWay(self.engine.generate, model).generate,
-                model=model,
-                layout=Layout(model.tokenizer, choose_family(model, self._family)),
-                levers=self._levers,
-                latency_budget=self._latency_budget,
+        if self._sessions is None or self._sessions.layout.tokenizer is not model.tokenizer:
+            layout = Layout(model.tokenizer, choose_family(model, self._family))
+            self._sessions = Sessions(
+                self._queue, layout, self._optimizations, self._latency_budget
             )
-            self._desks = Desks(office)
-        return self._desks
+        return self._sessions
+
+
+async def _in_place(function: Callable[..., T], /, *arguments: object) -> T:
+    return function(*arguments)

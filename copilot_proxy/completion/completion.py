@@ -1,138 +1,152 @@
-"""A request being answered: its jobs run side by side, and their text leaves as it is made."""
+"""A request being answered: its choices run side by side, and their text leaves as it is made."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable, Sequence
+import time
+from collections.abc import AsyncGenerator, Awaitable, Iterable, Mapping, Sequence
 from contextlib import aclosing
-from statistics import fmean
+from typing import NamedTuple
 
 from copilot_proxy.completion.choice import Choice
-from copilot_proxy.completion.keystrokes.answer import Answer
-from copilot_proxy.completion.keystrokes.desk import Desk
-from copilot_proxy.completion.plan import Plan
-from copilot_proxy.completion.request import CompletionRequest, Delta, ScoredToken, Usage
-from copilot_proxy.completion.scores import describe_prompt, describe_token
-from copilot_proxy.completion.stopwatch import Stopwatch, Timings
-from copilot_proxy.completion.tasks import Emit, emitted_by, run_all
-from copilot_proxy.engines.base import Finish, Job, Model, PromptRead, Token
-from copilot_proxy.errors import EngineFailure
+from copilot_proxy.completion.request import CompletionRequest, Delta, Usage
+from copilot_proxy.completion.scores import describe_prompt, describe_tokens, mean_logprob
+from copilot_proxy.engines.base import Model
+from copilot_proxy.prompt.layout import Prompt
+
+# One prompt's choices, each with the generator that writes it and yields when it has grown.
+Writers = Mapping[Choice, AsyncGenerator[None, None]]
+
+
+class Timings(NamedTuple):
+    """In seconds. They add up to the time from planning to the latest token."""
+
+    queue: float
+    prompt: float
+    generation: float
 
 
 class Completion:
-    def __init__(
-        self, desk: Desk, model: Model, request: CompletionRequest, plans: Sequence[Plan]
-    ) -> None:
+    def __init__(self, model: Model, request: CompletionRequest, prompts: list[Writers]) -> None:
         self.model = model
         self.request = request
-        self.plans = plans
-        self.stopwatch = Stopwatch()
-        self.is_typed_through = False  # answered from a run that an earlier request began
-        self.prompt_seen = plans[0].prompt  # then that request's
-        self._desk = desk
-        # Running in waves lets other requests in between those of a large one.
-        self._wave = asyncio.Semaphore(model.max_parallel_jobs or sum(len(p.jobs) for p in plans))
-        self._num_cached: dict[Plan, int] = {}
-        self._choices: list[Choice] = []
+        self._prompts = prompts
+        self._firsts = [next(iter(writers)) for writers in prompts]
+        self._choices = [choice for writers in prompts for choice in writers]
+        # Running in waves lets other requests in between the jobs of a large one.
+        self._wave = asyncio.Semaphore(model.max_parallel_jobs or len(self._choices))
+        self._deltas: asyncio.Queue[Delta | None] = asyncio.Queue()
+        self._started_at = self._latest_at = time.perf_counter()
+        self._first_at: float | None = None
+        self._queue_seconds = 0.0
 
     @property
     def has_scores(self) -> bool:
-        return self.request.logprobs is not None and self.plans[0].jobs[0].logprobs is not None
+        return self.request.logprobs is not None and self._choices[0].job.logprobs is not None
 
     @property
-    def timings(self) -> Timings:
-        return self.stopwatch.timings
+    def is_typed_through(self) -> bool:
+        """Whether it was answered from a generation that an earlier request began."""
+        return any(choice.earlier_prompt for choice in self._choices)
+
+    @property
+    def prompt_seen(self) -> Prompt:
+        return self._choices[0].earlier_prompt or self._choices[0].prompt
 
     @property
     def num_dropped(self) -> tuple[int, int]:
-        prompts = [plan.prompt for plan in self.plans]
-        return sum(p.num_dropped for p in prompts), sum(p.num_dropped_from_suffix for p in prompts)
+        """Characters of the prompts, and of the suffix, that the model was not shown."""
+        above, below = zip(*(choice.prompt.num_dropped for choice in self._firsts), strict=True)
+        return sum(above), sum(below)
+
+    @property
+    def timings(self) -> Timings:
+        first_at = self._first_at or self._latest_at
+        queue = min(self._queue_seconds, first_at - self._started_at)
+        return Timings(queue, first_at - self._started_at - queue, self._latest_at - first_at)
 
     @property
     def usage(self) -> Usage:
-        """So far."""
+        """So far. Later choices find their prompt cached by the first, which is no saving."""
+        prefills = [[c.prefill for c in writers if c.prefill] for writers in self._prompts]
         return Usage(
-            prompt_tokens=sum(len(plan.prompt.ids) for plan in self.plans),
-            cached_tokens=sum(self._num_cached.values()),
+            prompt_tokens=sum(len(choice.prompt.ids) for choice in self._firsts),
+            cached_tokens=sum(min(p.num_cached for p in each) for each in prefills if each),
             completion_tokens=sum(choice.num_tokens for choice in self._choices),
         )
 
-    def deltas(self) -> AsyncGenerator[Delta, None]:
+    async def deltas(self) -> AsyncGenerator[Delta, None]:
         """Every choice's parts, interleaved. Closing the generator cancels the jobs."""
-        return emitted_by(lambda emit: run_all(self._answer(plan, emit) for plan in self.plans))
+        # The writing never waits for the reader, so a slow one holds up no engine.
+        writing = asyncio.create_task(self._answer_all())
+        writing.add_done_callback(lambda _: self._deltas.put_nowait(None))
+        try:
+            while delta := await self._deltas.get():
+                yield delta
+            writing.result()
+        finally:
+            await _cancel([writing])
 
-    async def _answer(self, plan: Plan, emit: Emit[Delta]) -> None:
-        request = self.request
-        first_index = self.plans.index(plan) * request.num_choices
-        indexes = range(first_index, first_index + request.num_choices)
-        if request.echo:
-            tokens = await self._score_prompt(plan)
-            for index in indexes:
-                emit(Delta(index=index, text=plan.prompt.text, tokens=tokens))
+    async def _answer_all(self) -> None:
+        count = self.request.num_choices
+        await _run_all(
+            self._answer(writers, range(number * count, (number + 1) * count))
+            for number, writers in enumerate(self._prompts)
+        )
 
-        if len(plan.jobs) == len(indexes):
-            pairs = zip(plan.jobs, indexes, strict=True)
-            await run_all(
-                self._generate(plan, job, self._sender(plan, i, emit)) for job, i in pairs
-            )
+    async def _answer(self, writers: Writers, indexes: range) -> None:
+        candidates = [choice for choice in writers if not choice.job.score_prompt]
+        if self.request.echo:
+            await self._echo(writers, indexes)
+        if len(candidates) == len(indexes):
+            pairs = zip(candidates, indexes, strict=True)
+            await _run_all(self._write(choice, writers, index) for choice, index in pairs)
             return
-        candidates = await run_all(self._generate(plan, job, lambda _: None) for job in plan.jobs)
-        candidates.sort(key=_mean_logprob, reverse=True)
-        for index, choice in zip(indexes, candidates, strict=False):
-            self._sender(plan, index, emit)(choice)
+        await _run_all(self._write(choice, writers) for choice in candidates)
+        candidates.sort(key=mean_logprob, reverse=True)
+        for choice, index in zip(candidates, indexes, strict=False):
+            self._send(choice, index)
 
-    async def _score_prompt(self, plan: Plan) -> tuple[ScoredToken, ...]:
-        if plan.scoring_job is None:
-            return ()
-        async with self._wave, aclosing(self._desk.generate(plan.scoring_job)) as events:
-            async for event in events:
-                if isinstance(event, PromptRead):
-                    self._num_cached[plan] = event.num_cached
-                    return await asyncio.to_thread(
-                        describe_prompt, plan.prompt, event.scores, self.model.tokenizer
-                    )
-        raise EngineFailure("The engine did not score the prompt.")
+    async def _echo(self, writers: Writers, indexes: range) -> None:
+        first, tokens = next(iter(writers)), None
+        if first.job.score_prompt:
+            await self._write(first, writers)
+            tokens = await asyncio.to_thread(describe_prompt, first, self.model.tokenizer)
+        for index in indexes:
+            text = first.document.prefix
+            self._deltas.put_nowait(Delta(index=index, text=text, tokens=tokens or ()))
 
-    async def _generate(self, plan: Plan, job: Job, send: Callable[[Choice], None]) -> Choice:
-        choice, answer = Choice(plan.document), Answer(self._desk, plan, job)
-        self._choices.append(choice)
-        async with self._wave, aclosing(answer.events()) as events:
-            async for event in events:
-                self.stopwatch.note(event)
-                match event:
-                    case PromptRead():
-                        # Later choices find the prompt cached by the first, which is no saving.
-                        self._num_cached.setdefault(plan, event.num_cached)
-                        if answer.is_typed_through:
-                            self.is_typed_through, self.prompt_seen = True, answer.prompt_seen
-                    case Token():
-                        choice.add(event, is_followed=answer.has_more_in_hand)
-                    case Finish():
-                        choice.finish(event.reason)
-                send(choice)
-                if choice.finish_reason:
-                    answer.use_idle_time(choice.text)
-                    return choice
-        raise EngineFailure("The engine's answer ended before it was finished.")
+    async def _write(self, choice: Choice, writers: Writers, index: int | None = None) -> None:
+        """With no index, nothing of it is sent yet."""
+        async with self._wave, aclosing(writers[choice]) as growth:
+            async for _ in growth:
+                self._latest_at = time.perf_counter()
+                if self._first_at is None:
+                    self._first_at = self._latest_at
+                    self._queue_seconds = choice.prefill.queue_seconds if choice.prefill else 0
+                if index is not None:
+                    self._send(choice, index)
 
-    def _sender(self, plan: Plan, index: int, emit: Emit[Delta]) -> Callable[[Choice], None]:
-        """A function that emits whatever a choice has gained since its last call."""
-        num_characters = num_tokens = 0
-
-        def send(choice: Choice) -> None:
-            nonlocal num_characters, num_tokens
-            text = choice.text[num_characters:]
-            if not text and not choice.finish_reason:
-                return
-            tokens = tuple(
-                describe_token(token, len(plan.prompt.text) + offset, self.model.tokenizer)
-                for token, offset in choice.tokens(num_tokens)
-                if self.has_scores
-            )
-            num_characters, num_tokens = len(choice.text), choice.num_tokens
-            emit(Delta(index=index, text=text, tokens=tokens, finish_reason=choice.finish_reason))
-
-        return send
+    def _send(self, choice: Choice, index: int) -> None:
+        text, tokens = choice.take_unsent()
+        if text or choice.finish_reason:
+            offset, tokenizer = len(choice.document.prefix), self.model.tokenizer
+            scored = describe_tokens(tokens, offset, tokenizer) if self.has_scores else ()
+            delta = Delta(index=index, text=text, tokens=scored, finish_reason=choice.finish_reason)
+            self._deltas.put_nowait(delta)
 
 
-def _mean_logprob(choice: Choice) -> float:
-    logprobs = [token.score.logprob for token, _ in choice.tokens() if token.score]
-    return fmean(logprobs) if logprobs else float("-inf")
+async def _run_all(work: Iterable[Awaitable[None]]) -> None:
+    """The first failure cancels the rest. A task group would hide it in an exception group."""
+    first, *others = work
+    if not others:
+        return await first
+    tasks = [asyncio.ensure_future(item) for item in (first, *others)]
+    try:
+        await asyncio.gather(*tasks)
+    finally:
+        await _cancel(tasks)
+
+
+async def _cancel(tasks: Sequence["asyncio.Future[None]"]) -> None:
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)

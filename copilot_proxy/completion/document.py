@@ -1,10 +1,12 @@
 """The user's file as it is, from whatever the editor made of it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from copilot_proxy.completion.request import CompletionRequest, Editor, Snippet
+from copilot_proxy.engines.tokenizers.base import Tokenizer
+from copilot_proxy.errors import InvalidRequest
 from copilot_proxy.languages.syntax import find_syntax
-from copilot_proxy.prompt.layout import Surroundings
+from copilot_proxy.prompt.layout import Layout, Parts, Surroundings
 from copilot_proxy.trim.cursor import REACH, Cursor, read_cursor, within_reach
 
 MAX_NEXT_INDENT = 256
@@ -16,34 +18,64 @@ UNNAMED_REPO = "project"
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Document:
     prefix: str
-    suffix: str | None
+    content: Parts | tuple[int, ...]  # all that the model could be shown: text, or token ids
     stops: tuple[str, ...]
-    surroundings: Surroundings = field(default_factory=Surroundings)
+    is_healed: bool = False
     cursor: Cursor | None = None  # None: the model's text is not trimmed
     line_end: str = "\n"  # for the answer; with a cursor, the model sees only line feeds
 
 
-def read_document(prompt: str, request: CompletionRequest) -> Document:
-    editor = request.editor
-    if editor is None or request.is_untouched:
-        return Document(prefix=prompt, suffix=request.suffix, stops=request.stops)
+def read_document(
+    source: str | tuple[int, ...], request: CompletionRequest, layout: Layout
+) -> Document:
+    if not isinstance(source, str):
+        return _from_ids(source, request, layout.tokenizer)
+    if request.editor and not request.is_untouched:
+        return _from_editor(source, request, request.editor, layout)
+    return Document(
+        prefix=source,
+        content=Parts(source, _suffix_to_show(request.suffix, request, layout), Surroundings()),
+        stops=request.stops,
+        is_healed=request.max_tokens > 0 and not request.is_untouched,
+    )
+
+
+def _from_ids(ids: tuple[int, ...], request: CompletionRequest, tokenizer: Tokenizer) -> Document:
+    tokenizer.check_ids(ids, param="prompt")
+    if request.suffix:
+        raise InvalidRequest("suffix: it needs a text prompt, not token ids.", param="suffix")
+    text = tokenizer.decode(ids).decode(errors="replace")
+    return Document(prefix=text, content=ids, stops=request.stops)
+
+
+def _from_editor(text: str, request: CompletionRequest, editor: Editor, layout: Layout) -> Document:
     # A cursor between the two halves of a line end is at the end of its line.
-    prefix = _with_line_feeds(prompt.removesuffix("\r"))
+    prefix = _with_line_feeds(text.removesuffix("\r"))
     suffix = _restore_suffix(prefix, _with_line_feeds(request.suffix or ""), editor)
     (above, before), (after, _, below) = within_reach(prefix), suffix[:REACH].partition("\n")
     syntax = find_syntax(editor.language, editor.path, above, before + after, below)
-    around = prompt[-REACH:] + (request.suffix or "")[:REACH]
-    line_end = "\r\n" if 2 * around.count("\r\n") > around.count("\n") else "\n"
+    near = text[-REACH:] + (request.suffix or "")[:REACH]
+    line_end = "\r\n" if 2 * near.count("\r\n") > near.count("\n") else "\n"
+    around = _surroundings(editor, syntax.comment)
     return Document(
         prefix=prefix,
-        suffix=suffix,
+        content=Parts(prefix, _suffix_to_show(suffix, request, layout), around),
         stops=tuple(_with_line_feeds(stop).replace(line_end[0], "\n") for stop in request.stops),
-        surroundings=_surroundings(editor, syntax.comment),
+        is_healed=request.max_tokens > 0,
         cursor=read_cursor(
             prefix, suffix, syntax, next_indent=editor.next_indent, ends_blocks=editor.ends_blocks
         ),
         line_end=line_end,
     )
+
+
+def _suffix_to_show(suffix: str | None, request: CompletionRequest, layout: Layout) -> str | None:
+    if not layout.family.infill or (request.echo and not suffix):
+        return None
+    if request.echo and request.logprobs is not None:
+        message = "suffix: a prompt cannot be scored (echo with logprobs) in the infill layout."
+        raise InvalidRequest(message, param="suffix")
+    return suffix
 
 
 def _surroundings(editor: Editor, comment: str) -> Surroundings:

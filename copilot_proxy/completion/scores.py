@@ -2,18 +2,44 @@
 
 import codecs
 from collections.abc import Sequence
+from statistics import fmean
 
-from copilot_proxy.completion.prompt import Prompt
+from copilot_proxy.completion.choice import Choice, Placed
 from copilot_proxy.completion.request import ScoredToken
-from copilot_proxy.engines.base import Score, Token
+from copilot_proxy.engines.base import Token
 from copilot_proxy.engines.tokenizers.base import Tokenizer
+from copilot_proxy.errors import EngineFailure
 
 
-def utf8_decoder() -> codecs.IncrementalDecoder:
-    return codecs.getincrementaldecoder("utf-8")(errors="replace")
+def mean_logprob(choice: Choice) -> float:
+    logprobs = [token.score.logprob for token, _ in choice.tokens if token.score]
+    return fmean(logprobs) if logprobs else float("-inf")
 
 
-def describe_token(token: Token, offset: int, tokenizer: Tokenizer) -> ScoredToken:
+def describe_tokens(
+    tokens: Sequence[Placed], start: int, tokenizer: Tokenizer
+) -> tuple[ScoredToken, ...]:
+    return tuple(_describe(token, start + offset, tokenizer) for token, offset in tokens)
+
+
+def describe_prompt(scoring: Choice, tokenizer: Tokenizer) -> tuple[ScoredToken, ...]:
+    """The tokens of the user's own text, without a begin token that we put before them."""
+    if scoring.prefill is None:
+        raise EngineFailure("The engine did not score the prompt.")
+    prompt, decoder = scoring.prompt, codecs.getincrementaldecoder("utf-8")(errors="replace")
+    scored = list(zip(prompt.ids, [None, *scoring.prefill.scores], strict=True))
+    offset, tokens = prompt.num_dropped[0], []
+    for token_id, score in scored[prompt.before_cursor]:
+        token = Token(tokenizer.pieces[token_id], token_id, score)
+        tokens.append(_describe(token, offset, tokenizer))
+        text = decoder.decode(token.data)
+        if len(tokens) == 1 and not scoring.document.prefix.startswith(text, offset):
+            text = text.removeprefix(" ")  # SentencePiece's own
+        offset += len(text)
+    return tuple(tokens)
+
+
+def _describe(token: Token, offset: int, tokenizer: Tokenizer) -> ScoredToken:
     label = _spell(token.data) if token.id is None else _label(token.id, tokenizer)
     if token.score is None:
         return ScoredToken(label=label, offset=offset, logprob=None, alternatives=None)
@@ -25,22 +51,6 @@ def describe_token(token: Token, offset: int, tokenizer: Tokenizer) -> ScoredTok
     return ScoredToken(
         label=label, offset=offset, logprob=token.score.logprob, alternatives=alternatives
     )
-
-
-def describe_prompt(
-    prompt: Prompt, scores: Sequence[Score], tokenizer: Tokenizer
-) -> tuple[ScoredToken, ...]:
-    """The tokens of the user's own text, without a begin token that we put before them."""
-    all_scores = [None, *scores]
-    decoder, offset, tokens = utf8_decoder(), prompt.num_dropped, []
-    for token_id, score in list(zip(prompt.ids, all_scores, strict=True))[prompt.num_added :]:
-        token = Token(tokenizer.pieces[token_id], token_id, score)
-        tokens.append(describe_token(token, offset, tokenizer))
-        text = decoder.decode(token.data)
-        if len(tokens) == 1 and not prompt.text.startswith(text, offset):
-            text = text.removeprefix(" ")  # SentencePiece's own
-        offset += len(text)
-    return tuple(tokens)
 
 
 def _label(token_id: int, tokenizer: Tokenizer) -> str:

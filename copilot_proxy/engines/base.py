@@ -62,8 +62,15 @@ class Job:
     affinity: str = ""  # jobs with the same owner and affinity are likely to share a prompt
     is_background: bool = False  # nobody waits for it, so its work may be dropped at any moment
     keeps_cache: bool = False  # a later job is likely to begin with most of this prompt
-    # Tokens that the output may well repeat. None rules out all drafting, which changes rounding.
-    draft_ids: tuple[int, ...] | None = None
+    draft_ids: tuple[int, ...] | None = None  # a hint: tokens that the output may well repeat
+
+    @property
+    def can_resume(self) -> bool:
+        """Whether stopping it and going on changes nothing. Penalties and a seed start afresh."""
+        sampling = self.sampling
+        is_seeded = sampling.seed is not None and not sampling.is_greedy
+        has_penalty = sampling.presence_penalty or sampling.frequency_penalty
+        return not (is_seeded or has_penalty or self.score_prompt)
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,6 +132,11 @@ class Model:
     max_parallel_jobs: int | None = None  # more than this only wait
     engine_name: str = ""
     reading_speed: float | None = None  # prompt tokens a second, if the engine has measured it
+    is_compute_bound: bool = False  # each job slows the others down, as on a CPU
+
+    @property
+    def prefill_speed(self) -> float | None:
+        return self.reading_speed
 
 
 class Engine(Protocol):

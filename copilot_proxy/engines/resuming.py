@@ -7,14 +7,6 @@ from copilot_proxy.engines.base import Job, Token
 from copilot_proxy.engines.tokenizers.base import Tokenizer
 
 
-def can_resume(job: Job) -> bool:
-    """Whether that changes nothing. Penalties and a seeded draw start afresh, as does scoring."""
-    sampling = job.sampling
-    is_seeded = sampling.seed is not None and not sampling.is_greedy
-    has_penalty = sampling.presence_penalty or sampling.frequency_penalty
-    return not (is_seeded or has_penalty or job.logprobs is not None)
-
-
 def resume(
     job: Job, tokens: Sequence[Token], tokenizer: Tokenizer, context_length: int
 ) -> Job | None:

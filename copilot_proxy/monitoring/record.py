@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from copilot_proxy.completion.completion import Timings
 from copilot_proxy.completion.request import Usage
-from copilot_proxy.completion.stopwatch import Timings
 
 Outcome = Literal["ok", "cancelled", "error"]
 CLIENT_LEFT = 499  # nginx's status for it

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from copilot_proxy.prompt.layout import LaidOut, Layout, Surroundings
+from copilot_proxy.prompt.layout import Layout, Parts, Surroundings
 
 SUFFIX_SHARE = 1 / 4  # of the prompt, when prefix and suffix do not both fit
 NAMES_SHARE = 1 / 4  # a path that needs more is left out
@@ -12,32 +12,12 @@ SEAM_TOKENS = 4
 MOST_CHARACTERS_PER_TOKEN = 8  # spares us tokenizing what cannot fit
 
 
-class Parts(NamedTuple):
-    prefix: str
-    suffix: str | None  # None asks for plain text, whatever the family
-    around: Surroundings
-
-    def continues(self, earlier: "Parts") -> bool:
-        """Whether all that has changed is that text was typed at the cursor."""
-        is_same_frame = (self.suffix, self.around) == (earlier.suffix, earlier.around)
-        return is_same_frame and self.prefix.startswith(earlier.prefix)
-
-
-class Fitted(NamedTuple):
-    parts: Parts
-    laid_out: LaidOut
-
-    @property
-    def ids(self) -> list[int]:
-        return self.laid_out.ids
-
-
-def fit(parts: Parts, layout: Layout, budget: int) -> Fitted:
+def fit(parts: Parts, layout: Layout, budget: int) -> Parts:
     prefix, suffix, around = parts
 
     def frame_size(around: Surroundings) -> int:
         seams = SEAM_TOKENS * (bool(around.path) + len(around.snippets))
-        return len(layout.lay_out("", suffix and "", around).ids) + seams
+        return len(layout.lay_out(Parts("", suffix and "", around)).ids) + seams
 
     shown = around._replace(snippets=())
     if frame_size(shown) > budget * NAMES_SHARE:
@@ -55,8 +35,7 @@ def fit(parts: Parts, layout: Layout, budget: int) -> Fitted:
             could_fit = len(snippet.text) <= spare * MOST_CHARACTERS_PER_TOKEN
             if could_fit and frame_size(with_snippet) <= spare:
                 shown = with_snippet
-    kept = Parts(before.text, suffix and after.text, shown)
-    return Fitted(kept, layout.lay_out(*kept))
+    return Parts(before.text, suffix and after.text, shown)
 
 
 Encode = Callable[[str], list[int]]
@@ -65,12 +44,12 @@ Encode = Callable[[str], list[int]]
 CHARACTERS_PER_TOKEN = 5
 
 
-class Window(NamedTuple):
+class Kept(NamedTuple):
     text: str
     ids: list[int]
 
 
-def keep_end(text: str, budget: int, encode: Encode) -> Window:
+def keep_end(text: str, budget: int, encode: Encode) -> Kept:
     """The last whole lines that fit; failing that, the end of the last line with text."""
 
     def cut(length: int) -> str:
@@ -83,7 +62,7 @@ def keep_end(text: str, budget: int, encode: Encode) -> Window:
     return _fit(len(text), cut, budget, encode)
 
 
-def keep_start(text: str, budget: int, encode: Encode) -> Window:
+def keep_start(text: str, budget: int, encode: Encode) -> Kept:
     """The first whole lines that fit; failing that, the start of the first line with text."""
 
     def cut(length: int) -> str:
@@ -93,26 +72,26 @@ def keep_start(text: str, budget: int, encode: Encode) -> Window:
     return _fit(len(text), cut, budget, encode)
 
 
-def _fit(full_length: int, cut: Callable[[int], str], budget: int, encode: Encode) -> Window:
+def _fit(full_length: int, cut: Callable[[int], str], budget: int, encode: Encode) -> Kept:
     """Search for a length whose cut fits and nearly fills the budget.
 
     Only a few budgets' worth is ever tokenized, however long the text is.
     """
-    best = Window("", [])
+    best = Kept("", [])
     fits, overflows = 0, full_length + 1
     length = min(full_length, budget * CHARACTERS_PER_TOKEN)
     while fits < length < overflows:
         text = cut(length)
-        window = best if text == best.text else Window(text, encode(text))
-        if len(window.ids) > budget:
+        kept = best if text == best.text else Kept(text, encode(text))
+        if len(kept.ids) > budget:
             overflows = len(text)
             # Falling back by half keeps text of very uneven density from taking many rounds.
-            length = max(len(text) * budget // len(window.ids), (fits + overflows) // 2)
+            length = max(len(text) * budget // len(kept.ids), (fits + overflows) // 2)
         else:
-            best, fits = window, length
-            if len(window.ids) >= budget * 0.97:
+            best, fits = kept, length
+            if len(kept.ids) >= budget * 0.97:
                 break
-            estimate = max(len(text) * budget // max(1, len(window.ids)), length * 9 // 8 + 1)
+            estimate = max(len(text) * budget // max(1, len(kept.ids)), length * 9 // 8 + 1)
             has_bound = overflows <= full_length
             length = (fits + overflows) // 2 if has_bound else min(estimate, full_length)
     return best

@@ -6,12 +6,13 @@ again in tokens of its own choosing.
 """
 
 import re
-from collections.abc import AsyncGenerator, Sequence
-from contextlib import aclosing
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
-from copilot_proxy.engines.base import Abilities, Event, Finish, Generate, Job, PromptRead, Token
+from copilot_proxy.engines.base import Abilities, Job, Token
 from copilot_proxy.engines.tokenizers.base import Tokenizer
+from copilot_proxy.prompt.layout import Prompt
 
 MAX_TOKENS_HEALED = 6  # each costs a step of generation
 _LONGEST_PRE_TOKEN = 256
@@ -31,63 +32,46 @@ def num_to_back_up(text: str, token_ids: Sequence[int], tokenizer: Tokenizer) ->
     return count
 
 
-@dataclass(frozen=True, slots=True)
-class Healing:
-    prompt_ids: tuple[int, ...]  # backed up
-    typed: bytes  # what they lack
+def heal(prompt: Prompt, tokenizer: Tokenizer) -> Prompt:
+    ids, end = prompt.ids, prompt.before_cursor.stop
+    text = prompt.shown.prefix if prompt.shown else ""
+    # One token must stay for the model to continue from.
+    count = min(num_to_back_up(text, ids[prompt.before_cursor], tokenizer), len(ids) - 1)
+    if count <= 0:
+        return prompt
+    typed = tokenizer.decode(ids[end - count : end])
+    return replace(prompt, typed=typed, backed_up_ids=(*ids[: end - count], *ids[end:]))
 
 
-async def generate_healed(
-    generate: Generate, abilities: Abilities, job: Job, healing: Healing | None
-) -> AsyncGenerator[Event, None]:
-    """The job's events, as if the model had been able to continue from mid-token."""
-    if healing is not None:
-        backed_up = generate(_backed_up(job, healing, abilities))
-        async with aclosing(after_typed(backed_up, healing.typed, job.max_new_tokens)) as events:
-            async for event in events:
-                yield event
-                if isinstance(event, Finish):
-                    return
-    # An engine that cannot be constrained wrote something other than what was typed.
-    async with aclosing(generate(job)) as events:
-        async for event in events:
-            yield event
+def backed_up(job: Job, prompt: Prompt, abilities: Abilities) -> Job:
+    """The job that begins by writing the typed text again."""
+    if not prompt.typed:
+        return job
+    job = replace(job, prompt_ids=prompt.backed_up_ids)
+    if abilities.forced_start:
+        return replace(job, forced_start=prompt.typed)
+    num_backed_up = len(prompt.ids) - len(prompt.backed_up_ids)
+    return replace(job, max_new_tokens=job.max_new_tokens + num_backed_up)
 
 
-async def after_typed(
-    events: AsyncGenerator[Event, None], typed: bytes, max_tokens: int
-) -> AsyncGenerator[Event, None]:
-    """What follows the typed text. Ends with no token and no Finish if the model wrote other."""
-    async with aclosing(events):
-        async for event in events:
-            if isinstance(event, PromptRead):
-                yield event
-            elif isinstance(event, Finish):
-                if not typed:
-                    yield event
-                return
-            elif typed and typed.startswith(event.data):
-                typed = typed[len(event.data) :]
-            elif not event.data.startswith(typed):
-                return
-            else:
-                yield Token(event.data[len(typed) :], event.id, event.score)
-                typed, max_tokens = b"", max_tokens - 1
-                if not max_tokens:
-                    yield Finish("length")
-                    return
+class Rest(NamedTuple):
+    tokens: list[Token]  # that follow the typed text
+    typed: bytes  # that is yet to be written
+
+
+def after_typed(tokens: Sequence[Token], typed: bytes) -> Rest | None:
+    """None if the model wrote something else."""
+    for number, token in enumerate(tokens):
+        if typed and typed.startswith(token.data):
+            typed = typed[len(token.data) :]
+        elif token.data.startswith(typed):
+            return Rest([replace(token, data=token.data[len(typed) :]), *tokens[number + 1 :]], b"")
+        else:
+            return None
+    return Rest([], typed)
 
 
 def unmatched_stops(stops: Sequence[str], typed: bytes) -> tuple[str, ...]:
     """Those that an engine's own search cannot match in the typed text, in whole or in part."""
     text = typed.decode(errors="ignore")
     return tuple(stop for stop in stops if stop[0] not in text)
-
-
-def _backed_up(job: Job, healing: Healing, abilities: Abilities) -> Job:
-    stops = unmatched_stops(job.stops, healing.typed)
-    backed_up = replace(job, prompt_ids=healing.prompt_ids, stops=stops)
-    if abilities.forced_start:
-        return replace(backed_up, forced_start=healing.typed)
-    num_backed_up = len(job.prompt_ids) - len(healing.prompt_ids)
-    return replace(backed_up, max_new_tokens=job.max_new_tokens + num_backed_up)

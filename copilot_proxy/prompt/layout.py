@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import NamedTuple
 
@@ -26,9 +26,27 @@ class Surroundings(NamedTuple):
     snippets: Sequence[Snippet] = ()
 
 
-class LaidOut(NamedTuple):
-    ids: list[int]
+class Parts(NamedTuple):
+    prefix: str
+    suffix: str | None  # None asks for plain text, whatever the family
+    around: Surroundings
+
+    def continues(self, earlier: "Parts") -> bool:
+        """Whether all that has changed is that text was typed at the cursor."""
+        is_same_frame = (self.suffix, self.around) == (earlier.suffix, earlier.around)
+        return is_same_frame and self.prefix.startswith(earlier.prefix)
+
+
+@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
+class Prompt:
+    ids: tuple[int, ...]
     before_cursor: slice  # the ids of the run of text that ends at the cursor
+    shown: Parts | None = None  # None if the client sent the ids
+    num_dropped: tuple[int, int] = (0, 0)  # characters of the prefix and suffix that did not fit
+    fuller_ids: tuple[int, ...] = ()  # of a window that would have taken too long to prefill now
+    # From healing: the text that the model is to write again, and the ids without it.
+    typed: bytes = b""
+    backed_up_ids: tuple[int, ...] = ()
 
 
 class _Text(NamedTuple):
@@ -47,8 +65,8 @@ class Layout:
         if not all(marker in tokenizer.markers for marker in family.repository_markers):
             family = replace(family, repo="", other_file="", named_infill="")
         self.family = family
-        self.infill_end_ids = tokenizer.end_ids.union(self._reserved)
-        self.textless_ids = frozenset(
+        self._infill_end_ids = tokenizer.end_ids.union(self._reserved)
+        self._textless_ids = frozenset(
             i for i in tokenizer.markers.values() if not tokenizer.pieces[i]
         )
 
@@ -69,8 +87,14 @@ class Layout:
     def encode_suffix(self, text: str) -> list[int]:
         return self.encode(text, continues=True)
 
-    def lay_out(self, prefix: str, suffix: str | None, around: Surroundings) -> LaidOut:
-        """A suffix of None asks for plain text, whatever the family."""
+    def end_ids(self, prompt: Prompt, *, is_one_file: bool) -> frozenset[int]:
+        is_infill = prompt.shown is not None and prompt.shown.suffix is not None
+        end_ids = self._infill_end_ids if is_infill else self.tokenizer.end_ids
+        # A model that begins another file, or a notebook's next cell, has left this one.
+        return end_ids | self._textless_ids if is_one_file else end_ids
+
+    def lay_out(self, shown: Parts) -> Prompt:
+        prefix, suffix, around = shown
         ids, before_cursor = list(self.tokenizer.start_ids), slice(0)
         family = Family() if suffix is None else self.family
         parts = _parts(family, prefix, suffix or "", around)
@@ -84,7 +108,7 @@ class Layout:
                 ids += self.encode(text, continues=not has_prefix)
             if has_prefix:
                 before_cursor = slice(start, len(ids))
-        return LaidOut(ids, before_cursor)
+        return Prompt(ids=tuple(ids), before_cursor=before_cursor, shown=shown)
 
 
 def _parts(family: Family, prefix: str, suffix: str, around: Surroundings) -> Iterator[str | _Text]:

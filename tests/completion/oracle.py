@@ -13,13 +13,16 @@ ALPHABET = b"aabbccdd  ((),\n"
 
 
 class Oracle:
-    def __init__(self, *, infill=False, speed=None, background_work=True, forced_start=True):
+    def __init__(
+        self, *, infill=False, speed=None, background_work=True, forced_start=True, **model
+    ):
         self.model = Model(
             name="oracle",
             tokenizer=byte_tokenizer(*INFILL * infill),
             context_length=8192,
             abilities=Abilities(background_work=background_work, forced_start=forced_start),
             reading_speed=speed,
+            **model,
         )
         self.jobs, self.running = [], []
         self.gate = asyncio.Event()

@@ -3,27 +3,23 @@ from itertools import pairwise
 from hypothesis import given
 from hypothesis import strategies as st
 
-from copilot_proxy.completion.choice import Choice
-from copilot_proxy.completion.document import Document
+from copilot_proxy.completion.generation import Step
 from copilot_proxy.engines.base import Token
+from tests.completion.choices import choice_for
 
 ALPHABET = "ab\né🦊"
 STOPS = st.lists(st.text(ALPHABET, min_size=1, max_size=3), max_size=3)
 CUTS = st.sets(st.integers(0, 60))
 
 
-def plain(stops):
-    return Document(prefix="", suffix=None, stops=stops)
-
-
 def run(data, cuts, stops):
     edges = sorted({0, len(data)} | {cut for cut in cuts if cut < len(data)})
-    choice = Choice(plain(stops))
+    choice = choice_for("", stops=stops)
     for start, end in pairwise(edges):
-        choice.add(Token(data[start:end]))
+        choice.add(Step([Token(data[start:end])]))
         if choice.finish_reason:
             return choice
-    choice.finish("length")
+    choice.add(Step([], "length"))
     return choice
 
 
@@ -50,13 +46,13 @@ def test_half_a_character_at_the_limit_is_dropped_but_counted():
 
 
 def test_only_what_may_begin_a_stop_is_held():
-    choice = Choice(plain(["\n\n"]))
-    choice.add(Token(b"a\n"))
+    choice = choice_for("", stops=["\n\n"])
+    choice.add(Step([Token(b"a\n")]))
     assert choice.text == "a"
-    choice.add(Token(b"b"))
+    choice.add(Step([Token(b"b")]))
     assert choice.text == "a\nb"
 
 
 def test_a_token_that_straddles_the_stop_counts_and_later_ones_do_not():
     choice = run(b"ab;\n\n", {2, 4}, ["\n\n"])
-    assert (choice.text, [offset for _, offset in choice.tokens()]) == ("ab;", [0, 2])
+    assert (choice.text, [offset for _, offset in choice.tokens]) == ("ab;", [0, 2])

@@ -1,57 +1,33 @@
+"""Background work, through the completer and the queue."""
+
 import asyncio
 
 import pytest
 
 from copilot_proxy.completion.completer import Completer
-from copilot_proxy.completion.keystrokes import giving_way, idle
-from copilot_proxy.completion.keystrokes.idle import RUN_AHEAD_TOKENS
 from copilot_proxy.completion.request import Caller
-from copilot_proxy.optimizations import ALL_OPTIMIZATIONS
+from copilot_proxy.engines.queue import fair_queue
 from tests.completion.oracle import Oracle, answer, finished, request, settle, until
-from tests.scripted import ScriptedEngine
+from tests.scripted import HANG, ScriptedEngine
 
 pytestmark = pytest.mark.anyio
 
 SPECULATIVE = Caller(is_speculative=True)
+LONG_FILE = "".join(f"value_{number} = {number}\n" for number in range(500)) + "v"
 
 
-@pytest.fixture(autouse=True)
-def no_pause(monkeypatch):
-    monkeypatch.setattr(idle, "PAUSE_SECONDS", 0)
-
-
-async def test_without_a_pause_only_the_last_keys_of_a_line_start_the_next(monkeypatch):
-    monkeypatch.setattr(idle, "PAUSE_SECONDS", 600)
-    engine = ScriptedEngine("a" * 20, "\n", "b", background_work=True)
-    completer = Completer(engine)
-    for num_typed, num_jobs in (0, 1), (5, 1), (18, 2):
-        await answer(completer, request("x = " + "a" * num_typed, stops=("\n",)))
-        await settle()
-        assert len(engine.jobs) == num_jobs
-
-
-async def test_the_next_line_is_written_ahead_and_then_the_engine_rests():
+async def test_the_engine_rests_after_an_answer():
     engine = Oracle()
-    completer = Completer(engine)
-    line = (await answer(completer, request("y = ", stops=("\n",), max_tokens=99))).text
+    await answer(Completer(engine), request("y = ", stops=("\n",), max_tokens=99))
     await settle()
-    assert [job.is_background for job in engine.jobs] == [False, True]
-    assert engine.jobs[1].max_new_tokens <= len(line) + 1 + RUN_AHEAD_TOKENS
-    assert engine.running == []
-    following = await answer(completer, request(f"y = {line}\n", max_tokens=1))
-    assert following.text
-    assert (following.is_typed_through, len(engine.real_jobs)) == (True, 1)
+    assert (len(engine.jobs), engine.running) == (1, [])
 
 
-@pytest.mark.parametrize(
-    ("background_work", "levers"),
-    [(False, ALL_OPTIMIZATIONS), (True, ALL_OPTIMIZATIONS - {"run-ahead"})],
-)
-async def test_nothing_runs_ahead_unless_it_is_wanted_and_can_be_cancelled(background_work, levers):
-    engine = Oracle(background_work=background_work)
-    await answer(Completer(engine, levers=levers), request("y = ", stops=("\n",), max_tokens=99))
+async def test_nothing_is_prefetched_by_an_engine_that_cannot_be_cancelled():
+    engine = Oracle(background_work=False, speed=1000)
+    await answer(Completer(engine), request(LONG_FILE))
     await settle()
-    assert len(engine.jobs) == 1
+    assert engine.jobs == engine.real_jobs
 
 
 async def test_a_speculative_request_gives_way_and_is_then_answered_in_full():
@@ -71,7 +47,7 @@ async def test_a_speculative_request_gives_way_and_is_then_answered_in_full():
     assert len(engine.jobs[-1].prompt_ids) > len(engine.jobs[0].prompt_ids)
 
 
-async def test_a_real_request_hurries_the_speculative_run_that_it_joins():
+async def test_a_real_request_hurries_the_speculative_generation_that_it_joins():
     engine = Oracle()
     completer = Completer(engine)
     engine.gate.clear()
@@ -87,7 +63,8 @@ async def test_a_real_request_hurries_the_speculative_run_that_it_joins():
 
 
 async def test_on_a_server_that_is_never_quiet_it_is_answered_in_the_end(monkeypatch):
-    monkeypatch.setattr(giving_way, "PATIENCE_SECONDS", 0.01)
+    monkeypatch.setattr(fair_queue, "PATIENCE_SECONDS", 0.01)
+    monkeypatch.setattr(fair_queue, "URGENT_SECONDS", 600)
     engine = Oracle()
     completer = Completer(engine)
     engine.gate.clear()
@@ -98,3 +75,25 @@ async def test_on_a_server_that_is_never_quiet_it_is_answered_in_the_end(monkeyp
     assert engine.running == engine.real_jobs
     engine.gate.set()
     await asyncio.gather(*tasks)
+
+
+@pytest.mark.parametrize("is_compute_bound", [False, True])
+async def test_one_long_generation_holds_up_nobodys_background_work(is_compute_bound, monkeypatch):
+    monkeypatch.setattr(fair_queue, "PATIENCE_SECONDS", 600)
+    monkeypatch.setattr(fair_queue, "URGENT_SECONDS", 0.01)
+    engine = Oracle(speed=1000, max_parallel_jobs=2, is_compute_bound=is_compute_bound)
+    endless, generate = ScriptedEngine(HANG), engine.generate
+    engine.generate = lambda job: (endless.generate if job.affinity else generate)(job)
+    completer = Completer(engine)
+    script = asyncio.ensure_future(answer(completer, request("x", caller=Caller(editor_id="s"))))
+    await until(endless.started.is_set)
+
+    first = await answer(completer, request(LONG_FILE))
+    await until(lambda: any(job.is_background for job in engine.jobs))
+    await settle()
+    later = await answer(completer, request(LONG_FILE + "z"))
+    assert later.usage.prompt_tokens > 4 * first.usage.prompt_tokens
+    assert (await answer(completer, request("y = ", caller=SPECULATIVE))).text
+    assert (await answer(completer, request("warm", max_tokens=0))).finish_reason == "length"
+    assert not script.done()
+    script.cancel()

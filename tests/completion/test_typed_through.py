@@ -133,7 +133,7 @@ async def text_of(completion):
 
 async def cold(request, **abilities):
     engine = Oracle(background_work=False, **abilities)
-    return await answer(Completer(engine, levers=frozenset()), request)
+    return await answer(Completer(engine, optimizations=frozenset()), request)
 
 
 @pytest.mark.parametrize("infill", [False, True])

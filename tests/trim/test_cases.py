@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from copilot_proxy.completion.choice import Choice
-from copilot_proxy.completion.document import read_document
-from copilot_proxy.completion.request import CompletionRequest, Editor
+from copilot_proxy.completion.generation import Step
+from copilot_proxy.completion.request import Editor
 from copilot_proxy.engines.base import Token
+from tests.completion.choices import choice_for
 
 CASES = [
     pytest.param(file.stem, case, id=f"{file.stem}: {case['why']}")
@@ -22,13 +22,9 @@ CASES = [
 def suggest(buffer, chunks, **editor):
     """The suggestion, once it is checked that nothing shown was ever taken back."""
     prefix, suffix = buffer.split("▮")
-    request = CompletionRequest(prompts=(), max_tokens=1, suffix=suffix, editor=Editor(**editor))
-    choice, shown = Choice(read_document(prefix, request)), ""
+    choice, shown = choice_for(prefix, suffix=suffix, editor=Editor(**editor)), ""
     for chunk in [*chunks, None]:
-        if chunk is None:
-            choice.finish("stop")
-        else:
-            choice.add(Token(chunk.encode()))
+        choice.add(Step([], "stop") if chunk is None else Step([Token(chunk.encode())]))
         assert choice.text.startswith(shown)
         shown = choice.text
         if choice.finish_reason:

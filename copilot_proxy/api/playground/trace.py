@@ -9,10 +9,10 @@ from typing import Literal
 from copilot_proxy.api.dialects.body import Json
 from copilot_proxy.api.dialects.openai import CompletionBody
 from copilot_proxy.completion.completion import Completion
-from copilot_proxy.completion.prompt import Prompt
 from copilot_proxy.completion.request import CompletionRequest
 from copilot_proxy.engines.tokenizers.base import Tokenizer
 from copilot_proxy.errors import InvalidRequest
+from copilot_proxy.prompt.layout import Prompt
 
 Kind = Literal["cached", "read", "marker", "healed"]
 
@@ -63,13 +63,12 @@ def spell_out(prompt: Prompt, num_cached: int, tokenizer: Tokenizer) -> list[Jso
 
 
 def _pieces(prompt: Prompt, num_cached: int, tokenizer: Tokenizer) -> Iterator[tuple[Kind, bytes]]:
-    healing = prompt.healing
-    for position, id_ in enumerate(healing.prompt_ids if healing else prompt.ids):
+    for position, id_ in enumerate(prompt.backed_up_ids if prompt.typed else prompt.ids):
         piece, spelling = tokenizer.pieces[id_], tokenizer.marker_spellings.get(id_, "")
         # CodeGen's runs of spaces are added tokens too, but they are the user's text.
         if spelling.strip() or not piece:
             yield "marker", (spelling or f"<token {id_}>").encode()
         else:
             yield "cached" if position < num_cached else "read", piece
-    if healing:
-        yield "healed", healing.typed
+    if prompt.typed:
+        yield "healed", prompt.typed

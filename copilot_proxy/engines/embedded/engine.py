@@ -9,7 +9,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from copilot_proxy.engines.base import Abilities, Event, Finish, Job, Model
-from copilot_proxy.engines.embedded.drafts import Odds
 from copilot_proxy.engines.embedded.llama import LlamaContext, LlamaModel, has_gpu
 from copilot_proxy.engines.embedded.preflight import check_model_file
 from copilot_proxy.engines.embedded.scheduler import Scheduler, batch_size
@@ -67,6 +66,7 @@ class EmbeddedEngine:
                 self._context, min(size.chunk_size, size.context_length)
             ),
             engine_name="llama.cpp",
+            is_compute_bound=not use_gpu,
         )
         self.model.tokenizer.build_tables()
         self._scheduler = Scheduler(
@@ -75,7 +75,6 @@ class EmbeddedEngine:
             chunk_size=size.chunk_size,
             swap_bytes=size.swap_bytes if swaps else 0,
         )
-        self._odds = Odds() if self._weights.can_rewind else None
         self._inbox: queue.SimpleQueue[Sequence | None] = queue.SimpleQueue()
         self._is_closed = False
         self._thread = threading.Thread(target=self._run, name="engine", daemon=True)
@@ -99,7 +98,7 @@ class EmbeddedEngine:
             with suppress(RuntimeError):  # the loop has closed, so nobody is listening
                 loop.call_soon_threadsafe(events.put_nowait, event)
 
-        sequence = Sequence(job, self.model, emit, self._odds)
+        sequence = Sequence(job, self.model, emit)
         self._inbox.put(sequence)
         self._scheduler.make_way_for(sequence)
         try:

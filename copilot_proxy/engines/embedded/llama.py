@@ -70,9 +70,6 @@ class LlamaModel:
         self.vocab_size: int = c.llama_vocab_n_tokens(vocab)
         self.trained_context: int = c.llama_model_n_ctx_train(handle)
         self.num_bytes: int = c.llama_model_size(handle)
-        self.can_rewind = not (
-            c.llama_model_is_recurrent(handle) or c.llama_model_is_hybrid(handle)
-        )
 
     @property
     def kv_bytes_per_token(self) -> int:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from copilot_proxy.engines.embedded.llama import Aborted, LlamaContext, Span
 from copilot_proxy.engines.embedded.sequence import Sequence
 from copilot_proxy.engines.embedded.slots import FEW_TOKENS, Slots, SwapSpace
-from copilot_proxy.engines.queue.policy import Shares
+from copilot_proxy.engines.queue.shares import Shares
 from copilot_proxy.engines.tokenizers.base import shared_length
 
 # A chunk of prompt takes about as long as this many steps of generation, so a long prompt and the
@@ -41,6 +41,10 @@ class Scheduler:
     def _live(self) -> list[Sequence]:
         return [sequence for sequence in self._running if not sequence.is_over]
 
+    @property
+    def _has_keys(self) -> bool:
+        return any(sequence.job.owner for sequence in self._running)
+
     def add(self, sequence: Sequence) -> None:
         self._waiting.append(sequence)
 
@@ -54,7 +58,8 @@ class Scheduler:
                 for (sequence, span), rows in zip(batch.items(), logits, strict=True):
                     sequence.advance(span, rows)
             for sequence, span in batch.items():
-                self._shares.charge(sequence, len(span.token_ids))
+                if sequence.job.owner:
+                    self._shares.charge(sequence.job, len(span.token_ids))
                 if len(sequence.slot.ids) < span.position + len(span.token_ids):
                     self._slots.drop_unrecorded(sequence.slot)
 
@@ -67,6 +72,8 @@ class Scheduler:
 
     def make_way_for(self, sequence: Sequence) -> None:
         """From any thread. Gives up the pass under way if all of it would have had to sit out."""
+        if not self._has_keys:
+            return
         with self._abort_lock:
             chosen = self._shares.choose([*self._live, sequence])
             is_first = sequence in chosen and self._batch.keys().isdisjoint(chosen)
@@ -97,16 +104,16 @@ class Scheduler:
         for sequence in list(self._waiting):
             if not self._slots.has_idle:
                 return
-            if not sequence.job.score_prompt and self._is_being_read(sequence):
+            if not sequence.job.score_prompt and self._is_being_prefilled(sequence):
                 continue
             sequence.start(self._slots.acquire(sequence.job, sequence.prompt))
             self._waiting.remove(sequence)
             self._running.append(sequence)
 
-    def _is_being_read(self, sequence: Sequence) -> bool:
-        """Whether another sequence is reading this prompt, which can then be copied from it."""
+    def _is_being_prefilled(self, sequence: Sequence) -> bool:
+        """Whether another sequence is prefilling this prompt, which can then be copied from it."""
         for other in self._running:
-            if other.is_reading and other.job.owner == sequence.job.owner:
+            if other.is_prefilling and other.job.owner == sequence.job.owner:
                 shared = shared_length(other.prompt, sequence.prompt)
                 is_same_prompt = shared == len(sequence.prompt) == len(other.prompt)
                 if is_same_prompt or shared > len(other.slot.ids) + FEW_TOKENS:
@@ -115,19 +122,19 @@ class Scheduler:
 
     def _next_batch(self) -> dict[Sequence, Span]:
         """The next few tokens of every sequence that has only a few, and at times one chunk."""
-        live = self._shares.choose(self._live)
-        batch = {s: s.next_span(s.num_unread) for s in live if s.num_unread <= FEW_TOKENS}
-        readers = [sequence for sequence in live if sequence not in batch]
+        live = self._shares.choose(self._live) if self._has_keys else self._live
+        batch = {s: s.next_span(s.num_uncached) for s in live if s.num_uncached <= FEW_TOKENS}
+        prefilling = [sequence for sequence in live if sequence not in batch]
         self._steps_until_chunk -= 1
-        if readers and (not batch or self._steps_until_chunk < 0):
-            reader = min(readers, key=lambda sequence: sequence.num_unread)
+        if prefilling and (not batch or self._steps_until_chunk < 0):
+            chosen = min(prefilling, key=lambda sequence: sequence.num_uncached)
             # A short last chunk would miss the fast attention kernel, so it joins the one before.
-            is_last = reader.num_unread < 2 * self._chunk_size
-            batch[reader] = reader.next_span(reader.num_unread if is_last else self._chunk_size)
+            is_last = chosen.num_uncached < 2 * self._chunk_size
+            batch[chosen] = chosen.next_span(chosen.num_uncached if is_last else self._chunk_size)
             self._steps_until_chunk = 0 if is_last else STEPS_BETWEEN_CHUNKS
         return batch
 
 
 def _is_dispensable(batch: dict[Sequence, Span]) -> bool:
     """A real job's chunk is finished even so, or quick typing would keep it from being read."""
-    return all(s.is_over and (s.job.is_background or not s.is_reading) for s in batch)
+    return all(s.is_over and (s.job.is_background or not s.is_prefilling) for s in batch)

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import takewhile
 
 import numpy as np
 
@@ -18,7 +17,6 @@ from copilot_proxy.engines.base import (
     Token,
     shortfall_penalty,
 )
-from copilot_proxy.engines.embedded.drafts import Drafter, Odds
 from copilot_proxy.engines.embedded.llama import Span
 from copilot_proxy.engines.embedded.sampling import Logits, Sampler, score
 from copilot_proxy.engines.embedded.slots import Slot
@@ -28,14 +26,7 @@ from copilot_proxy.errors import EngineFailure
 class Sequence:
     slot: Slot  # from start() on
 
-    def __init__(
-        self,
-        job: Job,
-        model: Model,
-        emit: Callable[[Event | Exception], None],
-        odds: Odds | None = None,
-    ) -> None:
-        """With no odds, nothing is drafted."""
+    def __init__(self, job: Job, model: Model, emit: Callable[[Event | Exception], None]) -> None:
         self.job = job
         self.prompt = np.array(job.prompt_ids, np.int32)
         self.is_over = False  # the one field that another thread writes, to cancel
@@ -49,16 +40,13 @@ class Sequence:
         self._prompt_scores: list[Score] = []
         self._made_at = time.perf_counter()
         self._queue_seconds = 0.0
-        self._drafter: Drafter | None = None
-        if odds and job.draft_ids is not None and job.max_new_tokens:
-            self._drafter = Drafter(job.prompt_ids, job.draft_ids, odds)
 
     @property
-    def num_unread(self) -> int:
+    def num_uncached(self) -> int:
         return len(self._ids) - len(self.slot.ids)
 
     @property
-    def is_reading(self) -> bool:
+    def is_prefilling(self) -> bool:
         return len(self.slot.ids) < len(self.prompt)
 
     def start(self, slot: Slot) -> None:
@@ -71,26 +59,18 @@ class Sequence:
 
     def next_span(self, length: int) -> Span:
         position = len(self.slot.ids)
-        if not self.is_reading and (draft := self._draft()):
-            return Span(self.slot.index, position, [self._ids[-1], *draft], 1 + len(draft))
-        is_scored = self.job.score_prompt and self.is_reading
-        num_logits = length if is_scored else int(length == self.num_unread)
+        is_scored = self.job.score_prompt and self.is_prefilling
+        num_logits = length if is_scored else int(length == self.num_uncached)
         return Span(self.slot.index, position, self._ids[position : position + length], num_logits)
 
     def advance(self, span: Span, logits: list[Logits]) -> None:
-        """Appends the span to the slot, up to its first wrong guess."""
         with self._failing_alone():
-            if self.is_reading:
-                self.slot.append(span.token_ids)
-                self._read(span, logits)
-                return
-            for token_id, row in zip(span.token_ids, logits, strict=True):
-                if token_id != self._ids[-1]:
-                    return
-                self.slot.append([token_id])
-                self._generate(row)
-                if self.is_over:
-                    return
+            was_prefilling = self.is_prefilling
+            self.slot.append(span.token_ids)
+            if was_prefilling:
+                self._prefill(span, logits)
+            else:
+                self._generate(logits[-1])
 
     def fail(self, error: Exception) -> None:
         self.is_over = True
@@ -103,21 +83,12 @@ class Sequence:
         except EngineFailure as failure:
             self.fail(failure)
 
-    def _draft(self) -> list[int]:
-        if self._drafter is None or self._forced:
-            return []
-        room = min(self._num_left - 1, self._model.context_length - len(self._ids))
-        draft = self._drafter.draft[:room]
-        # Most suggestions end with their line, whose last token the pass gives unguessed.
-        pieces = self._model.tokenizer.pieces
-        return list(takewhile(lambda id_: b"\n" not in pieces[id_], draft))
-
-    def _read(self, span: Span, logits: list[Logits]) -> None:
+    def _prefill(self, span: Span, logits: list[Logits]) -> None:
         if self.job.score_prompt:
             next_ids = self._ids[span.position + 1 :]
             for row, token_id in zip(logits, next_ids, strict=False):
                 self._prompt_scores.append(score(row, token_id, self.job.logprobs or 0))
-        if not self.is_reading:
+        if not self.is_prefilling:
             self.slot.prompt_logits = logits[-1].copy()
             self._end_prompt(logits[-1])
 
@@ -137,8 +108,6 @@ class Sequence:
         top = self.job.logprobs
         self._emit(Token(data, token_id, None if top is None else score(logits, token_id, top)))
         self._ids.append(token_id)
-        if self._drafter:
-            self._drafter.follow(self._ids)
         if not self._forced or len(data) > len(self._forced):
             self._num_left -= 1
             self._sampler.penalise(token_id)

@@ -103,7 +103,7 @@ class Slots:
         slot.is_busy, slot.last_used = False, next(self._clock)
 
     def drop_unrecorded(self, slot: Slot) -> None:
-        """Forget what was decoded into a slot and not appended: wrong guesses, an aborted pass."""
+        """Forget what was decoded into a slot and not appended, as by an aborted pass."""
         slot.ids = slot.ids[: self._context.truncate(slot.index, len(slot.ids))]
 
     def reset(self) -> None:

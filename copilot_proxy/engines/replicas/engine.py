@@ -110,7 +110,8 @@ class Replicas:
         winner = max(votes, key=lambda identity: (votes[identity], identity == self._identity))
         serving = [replica for replica in self._replicas if replica.identity == winner]
         if winner != self._identity:
-            self._identity, self._model = winner, serving[0].model
+            self._identity, model = winner, serving[0].model
+            self._model = model and replace(model, is_compute_bound=False)  # each has its own cores
         odd_ones = {r for r in self._replicas if r.identity not in (None, winner)}
         for replica in odd_ones - self._odd_ones:
             reason = difference(replica.identity or winner, winner)

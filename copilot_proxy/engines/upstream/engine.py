@@ -101,7 +101,7 @@ class UpstreamEngine(RemoteEngine[ModelInfo]):
         speaker = LlamaServer if info.kind is Kind.LLAMA else Completions
         dialect = speaker(connection, info, tokenizer)
         if known:
-            speed = known.model.reading_speed
+            speed = known.model.prefill_speed
         else:
             speed = await checks.time_slow_reading(dialect, info, tokenizer)
         model = Model(
@@ -112,6 +112,7 @@ class UpstreamEngine(RemoteEngine[ModelInfo]):
             max_parallel_jobs=info.num_slots,
             engine_name=info.kind.value,
             reading_speed=speed,
+            is_compute_bound=speed is not None,  # only a CPU is slow enough to be timed
         )
         return Served(info, model, Calls(connection, dialect, tokenizer, context_length))
 

@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 
 from copilot_proxy.api.playground.pages import FOLDER
 from copilot_proxy.api.playground.trace import spell_out
-from copilot_proxy.completion.prompt import Prompt
-from copilot_proxy.prompt.healing import Healing
+from copilot_proxy.prompt.layout import Prompt
 from tests.scripted import ScriptedEngine, byte_tokenizer, serving
 from tests.servers import parse_events
 
@@ -77,8 +76,9 @@ def test_one_prompt_is_traced_at_a_time(server):
 def test_no_character_is_broken_where_the_cache_or_the_healing_ends(text, num_cached, num_healed):
     ids = tuple(text.encode())
     cut = max(len(ids) - num_healed, 0)
-    healing = Healing(ids[:cut], bytes(ids[cut:]))
-    prompt = Prompt(text=text, ids=ids, end_ids=frozenset(), healing=healing)
+    prompt = Prompt(
+        ids=ids, before_cursor=slice(0), typed=bytes(ids[cut:]), backed_up_ids=ids[:cut]
+    )
     runs = spell_out(prompt, num_cached, byte_tokenizer())
     assert "".join(run["text"] for run in runs) == text
     cached = bytes(ids[: min(num_cached, cut)]).decode(errors="ignore")

@@ -5,7 +5,6 @@ import random
 import pytest
 
 from copilot_proxy.engines.base import Finish, Job, Model, PromptRead, Token
-from copilot_proxy.engines.embedded.drafts import Odds
 from copilot_proxy.engines.embedded.llama import LlamaContext, LlamaModel
 from copilot_proxy.engines.embedded.scheduler import STEPS_BETWEEN_CHUNKS, Scheduler, batch_size
 from copilot_proxy.engines.embedded.sequence import Sequence
@@ -31,7 +30,7 @@ class Loop:
         self.scheduler = Scheduler(
             self.context, num_slots=num_slots, chunk_size=CHUNK, swap_bytes=swap_bytes
         )
-        self.batches, self.odds = [], Odds()
+        self.batches = []
         decode = self.context.decode
 
         def recording(spans):
@@ -43,7 +42,7 @@ class Loop:
     def add(self, prompt, num_new=4, **options):
         events = []
         job = Job(prompt_ids=tuple(prompt), max_new_tokens=num_new, logprobs=0, **options)
-        sequence = Sequence(job, self.model, events.append, self.odds)
+        sequence = Sequence(job, self.model, events.append)
         self.scheduler.add(sequence)
         return sequence, events
 
@@ -147,7 +146,7 @@ def test_one_owners_cache_never_serves_another(weights, num_slots):
     ("keeps_cache", "swap_bytes", "num_cached"),
     [(True, 2**24, 200), (True, 99, 0), (False, 2**24, 0)],
 )
-def test_a_file_that_lost_its_slot_comes_back_from_the_shelf(
+def test_a_file_that_lost_its_slot_comes_back_from_swap(
     weights, keeps_cache, swap_bytes, num_cached
 ):
     loop = Loop(weights, 1, swap_bytes)
@@ -197,16 +196,6 @@ def test_only_a_background_chunk_is_given_up_midway(weights, is_background, num_
     assert tokens(events) == tokens(Loop(weights).complete(prompt_of(200)))
 
 
-@pytest.mark.parametrize("num_right", [12, 5])
-def test_drafts_save_steps_and_change_no_token(weights, num_right):
-    plain, drafting = Loop(weights), Loop(weights)
-    expected = [token.id for token in tokens(plain.complete(prompt_of(9), 12))]
-    draft_ids = (*expected[:num_right], 251, 252, 253)
-    answer = tokens(drafting.complete(prompt_of(9), 12, draft_ids=draft_ids))
-    assert [token.id for token in answer] == expected
-    assert len(drafting.batches) < len(plain.batches)
-
-
 @pytest.mark.parametrize("seed", range(5))
 def test_edits_and_cancellations_never_leave_a_stale_context(weights, seed):
     """Whatever came before, each token has the score that a cold cache gives it."""
@@ -220,8 +209,7 @@ def test_edits_and_cancellations_never_leave_a_stale_context(weights, seed):
         base = chance.choice(prompts)
         kept = chance.choice([len(base), len(base) - 1, chance.randrange(len(base))])
         prompts.append((base[:kept] + prompt_of(chance.choice([0, 1, 40]), number))[:300] or [1])
-        options = {"keeps_cache": True, "draft_ids": chance.choice([None, ()])}
-        started.append(loop.add(prompts[-1], chance.randrange(12), **options))
+        started.append(loop.add(prompts[-1], chance.randrange(12), keeps_cache=True))
         for _ in range(chance.randrange(4)):
             loop.scheduler.step()
         if chance.random() < 0.3:

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from copilot_proxy.completion.tasks import cancel
 from copilot_proxy.engines.base import Finish, Job, PromptRead, Token
+from copilot_proxy.engines.queue import fair_queue
 from copilot_proxy.engines.queue.fair_queue import FairQueue
 from copilot_proxy.errors import Busy, EngineFailure
 from tests.scripted import ScriptedEngine
@@ -39,8 +39,8 @@ class Line(ScriptedEngine):
             return [event async for event in self.queue.generate(job)]
 
         for name in names:
-            fields = {"owner": name[0], "stops": (name,)} | options
-            job = Job(prompt_ids=(1,), max_new_tokens=1, **fields)
+            fields = {"owner": name[0], "stops": (name,), "max_new_tokens": 1} | options
+            job = Job(prompt_ids=(1,), **fields)
             self.tasks[name] = asyncio.ensure_future(run(job))
         await settle()
 
@@ -56,7 +56,7 @@ class Line(ScriptedEngine):
 
 
 async def settle():
-    for _ in range(20):
+    for _ in range(40):
         await asyncio.sleep(0)
 
 
@@ -64,7 +64,9 @@ async def settle():
 async def line_with(places, max_waiting=10, first_event=None):
     line = Line(places, max_waiting, first_event or PromptRead(7, queue_seconds=1.0))
     yield line
-    await cancel(*line.tasks.values())
+    for task in line.tasks.values():
+        task.cancel()
+    await asyncio.gather(*line.tasks.values(), return_exceptions=True)
     assert (line.queue.num_running, line.queue.num_waiting, line.running) == (0, 0, {})
 
 
@@ -106,7 +108,37 @@ async def test_background_jobs_neither_delay_nor_displace_a_real_one():
     async with line_with(places=1, max_waiting=1) as line:
         await line.ask("a1", "a2", is_background=True)
         await line.ask("b1", "c1")
-        assert (list(line.running), line.refused) == (["a1", "b1"], ["a2"])
+        assert (list(line.running), line.refused) == (["b1"], ["a1", "a2"])
+
+
+@pytest.mark.parametrize(
+    ("places", "is_compute_bound", "real", "still_running"),
+    [
+        (3, False, "c1", ["a1", "b1"]),
+        (2, False, "c1", ["a1"]),
+        (3, False, "a2", ["b1"]),
+        (3, True, "c1", []),
+    ],
+)
+async def test_background_work_yields_only_what_a_real_job_needs(
+    places, is_compute_bound, real, still_running, monkeypatch
+):
+    monkeypatch.setattr(fair_queue, "URGENT_SECONDS", 600)
+    async with line_with(places) as line:
+        line.model = replace(line.model, is_compute_bound=is_compute_bound)
+        await line.ask("a1", "b1", is_background=True)
+        await line.ask(real)
+        assert list(line.running) == [*still_running, real]
+        await line.finish(real)
+        assert sorted(line.running) == ["a1", "b1"]
+        assert [type(event) for event in await line.finish("b1")] == [PromptRead, Finish]
+
+
+async def test_a_prefetch_yields_to_its_editors_speculative_job():
+    async with line_with(places=4) as line:
+        await line.ask("a1", is_background=True, max_new_tokens=0)
+        await line.ask("a2", is_background=True)
+        assert list(line.running) == ["a2"]
 
 
 async def test_a_background_job_takes_only_a_place_that_nobody_wants():
@@ -154,7 +186,8 @@ def test_no_order_of_events_loses_a_place(places, steps):
             for at_once in steps:
                 for action, number in at_once:
                     if action == "ask":
-                        await line.ask(f"{'abc'[number % 3]}{len(line.tasks)}")
+                        name = f"{'abc'[number % 3]}{len(line.tasks)}"
+                        await line.ask(name, is_background=number > 7)
                     elif action == "cancel" and line.tasks:
                         list(line.tasks.values())[number % len(line.tasks)].cancel()
                     elif ends := [end for end in line.running.values() if not end.done()]:

@@ -1,6 +1,6 @@
 import pytest
 
-from copilot_proxy.completion.abilities import fit_to_engine
+from copilot_proxy.completion.jobs import fit_to_engine
 from copilot_proxy.engines.base import Abilities, Job, Sampling
 from copilot_proxy.errors import InvalidRequest
 

@@ -1,18 +1,21 @@
 import random
+from types import SimpleNamespace
 
 import pytest
 
+from copilot_proxy.completion import session
 from copilot_proxy.completion.completer import Completer
-from copilot_proxy.completion.keystrokes import views
-from copilot_proxy.completion.keystrokes.allowance import UNLIMITED, allow
-from copilot_proxy.completion.keystrokes.reading import ReadingSpeed
 from copilot_proxy.completion.request import Caller, Snippet
+from copilot_proxy.engines.base import Sampling
 from copilot_proxy.optimizations import ALL_OPTIMIZATIONS
+from copilot_proxy.prompt import window
+from copilot_proxy.prompt.window import UNLIMITED, Budget
 from tests.completion.oracle import Oracle, answer, request, settle
 
 pytestmark = pytest.mark.anyio
 
 SPEED, FIRST, FULL = 1000, 400, 3200  # the oracle's tokens are bytes
+WARM = Sampling(temperature=1)
 LINES = [f"value_{number} = {number}\n" for number in range(2000)]
 
 
@@ -21,9 +24,10 @@ def text(start, end):
 
 
 async def shown(completer, *arguments, **options):
-    completion = await answer(completer, request(*arguments, **options))
+    # A warm draw is never answered from an earlier prompt.
+    completion = await answer(completer, request(*arguments, sampling=WARM, **options))
     await settle()
-    return completion.plans[0].prompt.shown
+    return completion.prompt_seen.shown
 
 
 async def test_a_new_file_is_answered_from_a_short_window_and_then_from_a_long_one():
@@ -54,8 +58,8 @@ async def test_the_budget_can_be_waived(budget, caller):
 
 @pytest.mark.parametrize(("is_still", "num_starts"), [(True, range(2, 7)), (False, range(90, 101))])
 async def test_the_start_stays_still_while_the_clients_slides(is_still, num_starts):
-    levers = ALL_OPTIMIZATIONS if is_still else frozenset()
-    completer, starts = Completer(Oracle(speed=SPEED), levers=levers, latency_budget=0), set()
+    on = ALL_OPTIMIZATIONS if is_still else frozenset()
+    completer, starts = Completer(Oracle(speed=SPEED), optimizations=on, latency_budget=0), set()
     for top in range(100, 200):
         prefix = (await shown(completer, text(top, top + 150))).prefix
         assert len(prefix) > 0.7 * len(text(top, top + 150))
@@ -81,7 +85,7 @@ async def test_snippets_are_held_only_for_an_editor_that_names_itself(names_edit
 
     assert await snippets_seen(old) == old
     assert await snippets_seen(new) == (old if names_editor else new)
-    monkeypatch.setattr(views, "SNIPPET_SECONDS", 0)
+    monkeypatch.setattr(window, "SNIPPET_SECONDS", 0)
     assert await snippets_seen(new) == new
 
 
@@ -117,16 +121,17 @@ async def test_the_model_sees_only_what_this_request_or_this_editor_sent(seed):
         assert len(engine.real_jobs[-1].prompt_ids) <= FULL
 
 
-def test_an_engine_that_cannot_read_while_idle_gets_one_useful_window():
-    allowance = allow(0.4, 100, reads_while_idle=False)
-    assert (allowance.full_window, allowance.unread) == (1024, UNLIMITED)
-    assert allow(0.4, 10_000, reads_while_idle=False).full_window == 4000
+def test_an_engine_that_cannot_prefetch_gets_one_useful_window():
+    budget = Budget(8000).for_typing(0.4, 100, prefetches=False)
+    assert (budget.full_window, budget.uncached) == (1024, UNLIMITED)
+    assert Budget(8000).for_typing(0.4, 10_000, prefetches=False).full_window == 4000
 
 
-def test_speed_is_learnt_from_long_prompts_alone():
-    speed = ReadingSpeed()
-    speed.add(5, 1.0)
-    assert speed.tokens_a_second is None
-    for seconds in 1, 2, 100:
-        speed.add(1000, seconds)
-    assert speed.tokens_a_second == 500
+async def test_speed_is_learnt_from_long_prompts_alone(monkeypatch):
+    engine = Oracle()  # whose every prefill takes a second
+    monkeypatch.setattr(session, "time", SimpleNamespace(perf_counter=lambda: len(engine.running)))
+    completer = Completer(engine)
+    await shown(completer, text(0, 5))
+    long = text(1000, 1060)
+    assert (await shown(completer, long)).prefix == long
+    assert 0.35 * len(long) < len((await shown(completer, text(0, 500))).prefix) < 0.4 * len(long)

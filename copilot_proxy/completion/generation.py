@@ -1,0 +1,163 @@
+"""What the model writes from one prompt: shared by its readers, and made as far as they read."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import aclosing, contextmanager
+from dataclasses import replace
+from typing import NamedTuple
+
+from copilot_proxy.engines.base import Finish, FinishReason, Generate, Job, Model, PromptRead, Token
+from copilot_proxy.engines.resuming import resume
+from copilot_proxy.errors import EngineFailure
+from copilot_proxy.prompt.healing import after_typed, backed_up, unmatched_stops
+from copilot_proxy.prompt.layout import Prompt
+
+MAX_LEAD = 24  # bytes by which typing may be ahead of a generation that is still being written
+
+
+class Step(NamedTuple):
+    """All that has been written since a reader last looked."""
+
+    tokens: list[Token]
+    finish_reason: FinishReason | None = None
+    prefill: PromptRead | None = None
+    earlier_prompt: Prompt | None = None  # set if an earlier request began the generation
+
+
+class Generation:
+    def __init__(self, generate: Generate, model: Model, prompt: Prompt, job: Job) -> None:
+        self.prompt = prompt
+        self.job = job
+        self._generate, self._model = generate, model
+        self._tokens: list[Token] = []
+        self._prefill: PromptRead | None = None
+        self._failure: Exception | None = None
+        self._has_ended = False  # the model wrote an end token
+        self._finishes: deque[tuple[Job, FinishReason]] = deque(maxlen=8)  # at a reader's limits
+        self._readers: list[Job] = []
+        self._writer: asyncio.Task[None] | None = None
+        self._writes_in_background = False
+        self._wanted, self._written = asyncio.Event(), asyncio.Event()
+
+    @property
+    def is_live(self) -> bool:
+        return bool(self._readers)
+
+    def typed_since(self, prompt: Prompt) -> bytes | None:
+        """The text from the generation's start to this prompt's cursor, if the two may agree.
+
+        Nothing else about the prompt may have changed, so no answer is ever stale.
+        """
+        then, now = self.prompt.shown, prompt.shown
+        if self._failure or not (then and now and now.continues(then)):
+            return None
+        typed = self.prompt.typed + now.prefix[len(then.prefix) :].encode()
+        forced = self.prompt.typed if self._model.abilities.forced_start else b""
+        written = max(self._data, forced, key=len)
+        is_ahead = typed.startswith(written) and len(typed) <= len(written) + MAX_LEAD
+        return typed if written.startswith(typed) or (self.is_live and is_ahead) else None
+
+    @contextmanager
+    def kept_for(self, job: Job) -> Iterator[None]:
+        """Read it inside this. When its last reader leaves, the engine's job is cancelled."""
+        self._readers.append(job)
+        try:
+            yield
+        finally:
+            self._readers.remove(job)
+            self._stop_unwanted_writer()
+
+    async def read(self, job: Job, typed: bytes) -> AsyncGenerator[Step, None]:
+        """What follows the typed text, within this job's limits. No finish if the two differ."""
+        limits, num_left, num_seen = self._limits(job, typed), job.max_new_tokens, 0
+        is_prefill_told = False
+        while True:
+            fresh, finish = self._tokens[num_seen:], self._finish_at(limits)
+            if not (fresh or finish or (self._prefill and not is_prefill_told)):
+                await self._write_more(limits)
+                continue
+            num_seen, is_prefill_told = len(self._tokens), True
+            rest = after_typed(fresh, typed)
+            if rest is None or (finish and rest.typed):
+                return
+            typed, tokens = rest.typed, rest.tokens[:num_left]
+            num_left -= len(tokens)
+            finish = "length" if tokens and not num_left else finish
+            yield Step(tokens, finish, self._prefill)
+            if finish:
+                return
+
+    @property
+    def _data(self) -> bytes:
+        return b"".join(token.data for token in self._tokens)
+
+    def _limits(self, job: Job, typed: bytes) -> Job:
+        """The engine's job that would write all that this reader wants."""
+        num_typed_since = len(typed) - len(self.prompt.typed)  # no token is under a byte
+        wanted = replace(
+            self.job,
+            max_new_tokens=job.max_new_tokens + num_typed_since,
+            stops=unmatched_stops(job.stops, typed),
+        )
+        return backed_up(wanted, self.prompt, self._model.abilities)
+
+    def _finish_at(self, limits: Job) -> FinishReason | None:
+        if self._has_ended:
+            return "stop"
+        return next((reason for job, reason in self._finishes if job == limits), None)
+
+    @property
+    def _is_background(self) -> bool:
+        return all(job.is_background for job in self._readers)
+
+    def _stop_unwanted_writer(self) -> None:
+        """Also one of the wrong priority: the next read resumes it with the right one."""
+        if self._writer and (
+            not self._readers or self._writes_in_background != self._is_background
+        ):
+            self._writer.cancel()
+            self._writer = None
+
+    async def _write_more(self, limits: Job) -> None:
+        if self._failure:
+            raise self._failure
+        self._stop_unwanted_writer()
+        if self._writer is None or self._writer.done():
+            self._writes_in_background = self._is_background
+            self._writer = asyncio.create_task(self._write(limits))
+            self._writer.add_done_callback(lambda _: self._wake_readers())
+        self._wanted.set()
+        await self._written.wait()
+
+    async def _write(self, limits: Job) -> None:
+        tokenizer, context_length = self._model.tokenizer, self._model.context_length
+        job = resume(limits, self._tokens, tokenizer, context_length) if self._tokens else limits
+        try:
+            self._finishes.append((limits, await self._run(job) if job else "length"))
+        except Exception as failure:
+            self._failure = failure
+
+    async def _run(self, job: Job) -> FinishReason:
+        start = len(self._data)
+        events = self._generate(replace(job, is_background=self._writes_in_background))
+        async with aclosing(events):
+            async for event in events:
+                if isinstance(event, Finish):
+                    # An engine may have stopped at one of this job's stops, which others read past.
+                    met_stop = any(stop.encode() in self._data[start:] for stop in job.stops)
+                    self._has_ended = event.reason == "stop" and not met_stop
+                    return event.reason
+                if isinstance(event, Token):
+                    self._tokens.append(event)
+                elif not self._tokens:
+                    self._prefill = event
+                # An engine that cannot be cancelled makes its next call only when it is asked.
+                self._wanted.clear()
+                self._wake_readers()
+                await self._wanted.wait()
+        raise EngineFailure("The engine's answer ended before it was finished.")
+
+    def _wake_readers(self) -> None:
+        self._written.set()
+        self._written = asyncio.Event()
