@@ -33,6 +33,8 @@ def serve(settings: Settings) -> None:
     policy = access_policy(settings, keyring)
     # Bound first, so that a taken port is reported before a long download and not after it.
     with bind(settings.host, settings.port) as listener:
+        # transformers imports torch wherever it can find it, and has no switch against that.
+        sys.modules.setdefault("torch", None)  # type: ignore[arg-type]
         engine, summary = open_engine(settings)
         server = build_server(engine, settings, policy)
         try:

@@ -20,6 +20,8 @@ CODEGEN = "codegen"
 _GPT2 = "openai-community/gpt2"
 _CODEGEN_WHITESPACE = [" " * n for n in range(31, 1, -1)] + ["\t" * n for n in range(9, 1, -1)]
 
+_DEFINITION = "tokenizer.json"
+_TYPE_WITHOUT_RULES = "gpt_bigcode"  # AutoTokenizer gives this model type its generic class
 _SETTINGS_FILES = ("special_tokens_map.json", "tokenizer_config.json", "generation_config.json")
 _USUAL_END_TOKENS = ("<|endoftext|>", "</s>", "<eos>")
 # Qwen, DeepSeek and CodeGen2 do not flag their infill markers as special.
@@ -36,15 +38,13 @@ def load_tokenizer(source: str) -> Tokenizer:
         if path.suffix.lower() == ".gguf" and path.is_file():
             return _build(*read_gguf_tokenizer(path))
         if path.exists():
-            file = path / "tokenizer.json" if path.is_dir() else path
-            return _build(_library_tokenizer(file), _settings(file.parent))
+            return _build(*_read_checkpoint(path))
         if source == CODEGEN:
-            library = _library_tokenizer(hub.download(_GPT2, "tokenizer.json"))
+            library = _read_as_saved(hub.download(_GPT2, _DEFINITION))
             library.add_tokens(_CODEGEN_WHITESPACE)
             return _build(library, {})
         if is_repo_id(source) and not source.endswith((".json", ".gguf")):
-            file = _download(source)
-            return _build(_library_tokenizer(file), _settings(file.parent))
+            return _build(*_read_checkpoint(_download(source)))
     except (DownloadError, OSError, ValueError) as error:
         raise SetupError(f"Cannot load the tokenizer {source}: {error}") from None
     raise SetupError(f"Cannot load the tokenizer {source}: there is no such file or folder")
@@ -52,27 +52,67 @@ def load_tokenizer(source: str) -> Tokenizer:
 
 def _download(repo_id: str) -> Path:
     # It comes last, so that finding it means the settings are there too.
-    if found := hub.find_downloaded(repo_id, "tokenizer.json"):
+    if found := hub.find_downloaded(repo_id, _DEFINITION):
         return found
     for remote in hub.list_files(repo_id):
         if remote.name in _SETTINGS_FILES:
             hub.download_listed(repo_id, remote)
-    return hub.download(repo_id, "tokenizer.json")
+    return hub.download(repo_id, _DEFINITION)
 
 
-def _library_tokenizer(file: Path) -> tokenizers.Tokenizer:
-    if not file.is_file():
-        raise ValueError(f"it has no {file.name}. transformers' save_pretrained() writes one")
-    data = file.read_bytes()
+def _read_checkpoint(path: Path) -> tuple[tokenizers.Tokenizer, dict[str, Any]]:
+    file = path / _DEFINITION if path.is_dir() else path
+    settings = _settings(file.parent)
+    if file.is_file():
+        return _read_as_saved(file), settings
     try:
-        text = data.decode(json.detect_encoding(data))
-        library: tokenizers.Tokenizer = tokenizers.Tokenizer.from_str(text)
+        return _auto_tokenizer(path), settings
+    except Exception:  # transformers raises nothing narrower
+        raise ValueError(f"it has no {_DEFINITION}, nor files to build one from") from None
+
+
+def _read_as_saved(file: Path) -> tokenizers.Tokenizer:
+    """Left to itself, AutoTokenizer replaces the file's rules and adds tokens, changing the ids."""
+    try:
+        return _auto_tokenizer(
+            file.parent,
+            tokenizer_file=str(file),
+            tokenizer_type=_TYPE_WITHOUT_RULES,
+            subfolder=file.name,  # where it finds no config
+            pad_token=None,
+        )
+    except Exception:  # transformers raises nothing narrower
+        return _read_saved_on_windows(file)
+
+
+def _read_saved_on_windows(file: Path) -> tokenizers.Tokenizer:
+    """transformers refuses a byte order mark."""
+    try:
+        return _from_definition(json.loads(file.read_bytes()))
     except Exception as error:  # the library raises nothing narrower
         raise ValueError(f"{file.name} is not a tokenizer ({error})") from None
+
+
+def _auto_tokenizer(folder: Path, **options: object) -> tokenizers.Tokenizer:
+    os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")  # that torch is missing
+    from transformers import AutoTokenizer  # over a second, which a GGUF vocabulary is spared
+
+    pretrained = AutoTokenizer.from_pretrained(
+        str(folder), local_files_only=True, trust_remote_code=False, **options
+    )
+    library: tokenizers.Tokenizer = pretrained.backend_tokenizer
+    if not library.get_vocab_size(with_added_tokens=False):
+        raise ValueError("its vocabulary is empty")  # what a folder with only a config gives
+    return library
+
+
+def _from_definition(definition: object) -> tokenizers.Tokenizer:
+    library: tokenizers.Tokenizer = tokenizers.Tokenizer.from_str(json.dumps(definition))
     return library
 
 
 def _settings(folder: Path) -> dict[str, Any]:
+    """AutoTokenizer drops add_bos_token beside a tokenizer.json, and reads no eos_token_id."""
     settings: dict[str, Any] = {}
     for file in filter(Path.is_file, (folder / name for name in _SETTINGS_FILES)):
         try:
@@ -115,7 +155,7 @@ def _blind_to(library: tokenizers.Tokenizer, control_ids: set[int]) -> tokenizer
     definition = json.loads(library.to_str()) | {"truncation": None, "padding": None}
     for token in definition["added_tokens"]:
         token["special"] = token["id"] in control_ids
-    blind: tokenizers.Tokenizer = tokenizers.Tokenizer.from_str(json.dumps(definition))
+    blind = _from_definition(definition)
     blind.encode_special_tokens = True
     return blind
 

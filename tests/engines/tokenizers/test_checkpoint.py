@@ -4,7 +4,8 @@ import pytest
 import tokenizers
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from tokenizers import decoders, models, normalizers, processors
+from tokenizers import decoders, models, normalizers, pre_tokenizers, processors
+from transformers import AutoTokenizer
 
 from copilot_proxy.engines.tokenizers.checkpoint import load_tokenizer
 from copilot_proxy.errors import SetupError
@@ -56,6 +57,7 @@ def test_a_marker_that_is_not_flagged_as_special_stays_text(tmp_path):
     tokenizer = saved(tmp_path, library)
     assert tokenizer.markers["<eom>"] == library.token_to_id("<eom>")
     assert tokenizer.pieces[tokenizer.markers["<eom>"]] == b""
+    assert len(tokenizer.pieces) == library.get_vocab_size()
     assert tokenizer.decode(tokenizer.encode("a<eom>    <mask_1>")) == b"a<eom>    <mask_1>"
 
 
@@ -64,6 +66,63 @@ def test_only_a_control_token_is_believed_to_be_an_end(tmp_path):
     end, eom = map(library.token_to_id, ["<|endoftext|>", "<eom>"])
     tokenizer = saved(tmp_path, library, generation_config={"eos_token_id": [2, eom]})
     assert tokenizer.end_ids == {end, eom}
+
+
+def test_the_saved_rules_and_tokens_beat_those_of_the_models_class(tmp_path):
+    library = small_tokenizer()
+    split_letters = pre_tokenizers.Split(tokenizers.Regex("."), "isolated")
+    library.pre_tokenizer = pre_tokenizers.Sequence([split_letters, library.pre_tokenizer])
+    config = {"tokenizer_class": "GPT2Tokenizer", "pad_token": "<pad>"}
+    tokenizer = saved(tmp_path, library, tokenizer_config=config)
+    assert tokenizer.encode("def") == library.encode("def").ids
+    assert len(tokenizer.pieces) == library.get_vocab_size()
+    of_the_class = AutoTokenizer.from_pretrained(tmp_path)
+    assert of_the_class.encode("def") != tokenizer.encode("def")
+    assert len(of_the_class) > len(tokenizer.pieces)
+
+
+def test_a_begin_token_that_only_the_config_asks_for(tmp_path):
+    library = small_tokenizer()
+    config = {"add_bos_token": True, "bos_token": "<|endoftext|>"}
+    tokenizer = saved(tmp_path, library, tokenizer_config=config)
+    assert tokenizer.start_ids == (library.token_to_id("<|endoftext|>"),)
+    assert AutoTokenizer.from_pretrained(tmp_path).encode("def") == tokenizer.encode("def")
+
+
+@pytest.mark.parametrize(("name", "size"), [("tokenizer.json", 0), ("my own.json", 100_001)])
+def test_transformers_reads_the_file(tmp_path, monkeypatch, name, size):
+    """It takes another way for a vocabulary as large as Qwen's."""
+    loaded, load = [], AutoTokenizer.from_pretrained
+
+    def recording(*arguments, **options):
+        loaded.append(load(*arguments, **options))
+        return loaded[-1]
+
+    monkeypatch.setattr(AutoTokenizer, "from_pretrained", recording)
+    definition = json.loads(small_tokenizer().to_str()) | {"added_tokens": []}
+    vocabulary = definition["model"]["vocab"]
+    vocabulary |= {f"filler{id_}": id_ for id_ in range(len(vocabulary), size)}
+    (tmp_path / name).write_text(json.dumps(definition))
+    ids = load_tokenizer(str(tmp_path / name)).encode("def area")
+    assert [pretrained.encode("def area") for pretrained in loaded] == [ids]
+
+
+def test_a_slow_tokenizers_files_are_built_into_one(tmp_path):
+    library = small_tokenizer()
+    library.model.save(str(tmp_path))
+    (tmp_path / "config.json").write_text('{"model_type": "gpt2"}')
+    assert load_tokenizer(str(tmp_path)).encode("def area") == library.encode("def area").ids
+
+
+def test_a_checkpoints_own_code_is_never_run(tmp_path, monkeypatch):
+    monkeypatch.setattr("builtins.input", lambda _: "y")
+    (tmp_path / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    config = {"auto_map": {"AutoTokenizer": ["own.Own", None]}, "tokenizer_class": "Own"}
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(config))
+    with pytest.raises(SetupError, match=r"has no tokenizer\.json"):
+        load_tokenizer(str(tmp_path))
+    assert saved(tmp_path, small_tokenizer()).encode("def")
+    assert not (tmp_path / "ran").exists()
 
 
 def test_a_sentencepiece_vocabulary(tmp_path):
@@ -92,6 +151,7 @@ def test_files_saved_on_windows_are_read(tmp_path, encoding):
     ("files", "cause"),
     [
         ({}, "has no tokenizer.json"),
+        ({"config.json": '{"model_type": "gpt2"}'}, "has no tokenizer.json"),
         ({"tokenizer.json": "version https://git-lfs"}, "tokenizer.json is not a tokenizer"),
         ({"tokenizer.json": tokenizers.Tokenizer(models.WordPiece()).to_str()}, "only byte-level"),
         (
