@@ -6,12 +6,10 @@ import ssl
 from collections.abc import Mapping
 from typing import Any
 
-import h11
 import httpx
 import truststore
 
 from copilot_proxy.errors import SetupError
-from copilot_proxy.network.wire import CannotConnect, Wire
 
 TIMEOUT_SECONDS = 600
 KEEP_ALIVE_SECONDS = 60  # longer than a typist's pause, and shorter than the server's own
@@ -50,19 +48,22 @@ class EditorClient:
     """Posts as an editor does: on every key, and hanging up on most. It uses no HTTP proxy."""
 
     def __init__(self, url: httpx.URL, api_key: str | None, editor_id: str) -> None:
+        from copilot_proxy.network.pool import Pool  # the other clients are spared aiohttp
+
         options = http_options(url, api_key)
         headers = options["headers"] | {"X-Editor-Id": editor_id}
-        self._wire = Wire(url, headers, options["verify"], KEEP_ALIVE_SECONDS)
+        self._url = str(url.copy_with(userinfo=b""))
+        self._pool = Pool(headers, options["verify"], KEEP_ALIVE_SECONDS)
 
     async def post(self, body: Mapping[str, object]) -> httpx.Response:
         """Raises httpx.TransportError. Cancelling it closes the connection."""
-        exchange = self._wire.exchange("", json.dumps(body).encode(), patience=TIMEOUT_SECONDS)
+        data = json.dumps(body).encode()
         try:
-            async with exchange as (reply, link):
-                return httpx.Response(reply.status_code, content=await link.read())
-        except (CannotConnect, OSError, h11.ProtocolError) as error:
+            async with self._pool.exchange(self._url, data, patience=TIMEOUT_SECONDS) as reply:
+                return httpx.Response(reply.status, content=await reply.read())
+        except OSError as error:
             cause = error.__cause__ or error
             raise httpx.TransportError(str(cause) or type(cause).__name__) from None
 
-    def close(self) -> None:
-        self._wire.close()
+    async def close(self) -> None:
+        await self._pool.close()

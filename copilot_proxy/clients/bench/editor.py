@@ -27,7 +27,7 @@ class Editor:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._client.close()
+        await self._client.close()
 
     async def ask(self, fields: Mapping[str, object]) -> str:
         """Cancelling it hangs up."""

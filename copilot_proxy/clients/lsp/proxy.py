@@ -45,6 +45,9 @@ class Proxy:
             return text
         raise NoSuggestions(self._explain(reply), status=reply.status_code)
 
+    async def close(self) -> None:
+        await self._client.close()
+
     def _explain(self, reply: httpx.Response) -> str:
         if reply.status_code == 401:
             return f"{self._place} needs a valid key: set COPILOT_PROXY_API_KEY or pass --api-key."

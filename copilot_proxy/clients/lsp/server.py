@@ -103,6 +103,10 @@ def create_server(proxy: Proxy) -> LanguageServer:
     def initialize(params: types.InitializeParams) -> None:
         suggester.initialize(params)
 
+    @server.feature(types.SHUTDOWN)
+    async def shutdown(_: None) -> None:
+        await proxy.close()
+
     @server.feature(types.TEXT_DOCUMENT_DID_CLOSE)
     def close(params: types.DidCloseTextDocumentParams) -> None:
         suggester.close(params)

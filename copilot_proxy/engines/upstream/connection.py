@@ -8,13 +8,13 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
-import h11
+import aiohttp
 import httpx
 from pydantic import BaseModel, ValidationError
 
 from converter.hub_client import trusted_certificates
 from copilot_proxy.errors import EngineFailure, EngineTimeout, EngineUnavailable, SetupError
-from copilot_proxy.network.wire import CannotConnect, Link, Wire
+from copilot_proxy.network.pool import CannotConnect, Pool
 
 Body = Mapping[str, object]
 Reply = TypeVar("Reply", bound=BaseModel)
@@ -47,22 +47,22 @@ class Connection:
             raise SetupError(f"{_KEY_SETTING} may hold only printable ASCII characters.")
         self._has_key = bool(key)
         headers = {"Authorization": f"Bearer {key}"} if key else {}
-        self._wire = Wire(httpx.URL(self.address), headers, _certificates(ca_file))
+        self._pool = Pool(headers, _certificates(ca_file))
 
     async def ask(self, path: str, shape: type[Reply], body: Body | None = None) -> Reply:
         """A question that needs no work of the model."""
-        async with self._exchange(path, body, CONTROL_SECONDS) as (_, link):
-            return self._parse(await link.read(), shape, path)
+        async with self._exchange(path, body, CONTROL_SECONDS) as reply:
+            return self._parse(await reply.read(), shape, path)
 
     async def stream(
         self, path: str, shape: type[Reply], body: Body
     ) -> AsyncGenerator[Reply, None]:
         """Each event of one call. Closing the generator drops the connection."""
-        async with self._exchange(path, body, self._stall_seconds) as (reply, link):
-            if not dict(reply.headers).get(b"content-type", b"").startswith(b"text/event-stream"):
+        async with self._exchange(path, body, self._stall_seconds) as reply:
+            if reply.content_type != "text/event-stream":
                 raise self.refusal(f"answered {path} without a stream")
             unfinished = b""
-            async for data in link.parts():
+            async for data in reply.content.iter_any():
                 *lines, unfinished = (unfinished + data).split(b"\n")
                 for line in lines:
                     field, _, event = line.partition(b":")
@@ -70,7 +70,7 @@ class Connection:
                         yield self._parse(event, shape, path)
 
     async def close(self) -> None:
-        self._wire.close()
+        await self._pool.close()
 
     def unavailable(self, state: str) -> EngineUnavailable:
         return EngineUnavailable(f"The upstream at {self.address} {state}")
@@ -81,14 +81,13 @@ class Connection:
     @asynccontextmanager
     async def _exchange(
         self, path: str, body: Body | None, seconds: float
-    ) -> AsyncIterator[tuple[h11.Response, Link]]:
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
         data = None if body is None else json.dumps(body, separators=(",", ":")).encode()
-        exchange = self._wire.exchange(path, data, patience=seconds)
         try:
-            async with exchange as (reply, link):
-                if reply.status_code != 200:
-                    raise self._explain(reply.status_code, await link.read(), path)
-                yield reply, link
+            async with self._pool.exchange(self.address + path, data, patience=seconds) as reply:
+                if reply.status != 200:
+                    raise self._explain(reply.status, await reply.read(), path)
+                yield reply
         except CannotConnect as error:
             raise self.unavailable(_why_unreachable(error.__cause__)) from None
         except TimeoutError:
@@ -96,7 +95,7 @@ class Connection:
                 raise self.unavailable("is not answering") from None
             message = f"The upstream at {self.address} sent nothing for {seconds:g} s"
             raise EngineTimeout(message) from None
-        except (OSError, h11.ProtocolError):
+        except OSError:
             raise self.unavailable(LOST) from None
 
     def _explain(self, status: int, reply: bytes, path: str) -> EngineFailure:
