@@ -1,6 +1,7 @@
 """The one reader of `.env`, so that the file means the same to the server, scripts and Compose.
 
 Standard library only: the installer reads the port from it before any package is installed.
+python-dotenv also differs from Compose on `$VAR`, `$$`, `$PWD` and Windows paths in quotes.
 """
 
 import codecs
@@ -68,11 +69,9 @@ def read_env_file(path: Path) -> dict[str, str]:
 
 
 def _decode(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = data.decode("utf-16", errors="replace")
-    else:
-        # A stray byte is harmless in a comment; in a value it is refused.
-        text = data.decode("utf-8-sig", errors="replace")
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # as PowerShell saves
+    # A stray byte is harmless in a comment; in a value it is refused.
+    text = data.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")
     return re.sub(r"\r+\n|\r", "\n", text)
 
 

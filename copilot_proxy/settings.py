@@ -6,8 +6,9 @@ import re
 from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal
 
+from platformdirs import user_cache_path
 from pydantic import (
     BaseModel,
     ConfigDict,
@@ -16,6 +17,13 @@ from pydantic import (
     SecretStr,
     ValidationError,
     field_validator,
+)
+from pydantic_settings import (
+    BaseSettings,
+    EnvSettingsSource,
+    InitSettingsSource,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
 )
 
 from copilot_proxy.catalogue import FAMILY_NAMES
@@ -35,7 +43,10 @@ _ENGINES_OF_FLAG = {
 
 
 def _default_cache_dir() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "copilot-proxy"
+    # Models that are already in Linux's place stay in use, on macOS too.
+    xdg = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "copilot-proxy"
+    has_models = os.path.isdir(xdg / "models")  # noqa: PTH112 (Path's raises if it may not look)
+    return xdg if has_models else user_cache_path("copilot-proxy", appauthor=False)
 
 
 def _split(text: str) -> list[str]:
@@ -56,10 +67,10 @@ class Settings(BaseModel):
 
     model: str | None = None
     host: str = "127.0.0.1"
-    port: int = Field(5000, ge=0, le=65535)
-    threads: int | None = Field(None, ge=1, le=512)
-    context: int | None = Field(None, ge=32, le=2**20)
-    slots: int | None = Field(None, ge=1, le=64)
+    port: int = Field(default=5000, ge=0, le=65535)
+    threads: int | None = Field(default=None, ge=1, le=512)
+    context: int | None = Field(default=None, ge=32, le=2**20)
+    slots: int | None = Field(default=None, ge=1, le=64)
     device: Literal["auto", "cpu", "gpu"] = "auto"
     engine: Literal["embedded", "triton", "openai"] = "embedded"
     family: str | None = None
@@ -67,16 +78,17 @@ class Settings(BaseModel):
     upstream_key: SecretStr | None = None
     upstream_ca: Path | None = None
     tokenizer: str | None = None
-    latency_budget: int = Field(DEFAULT_LATENCY_BUDGET_MS, ge=0, le=600_000)  # ms; 0 is no limit
+    # In ms; 0 is no limit.
+    latency_budget: int = Field(default=DEFAULT_LATENCY_BUDGET_MS, ge=0, le=600_000)
     without: frozenset[Optimization] = frozenset()
     keys_file: Path | None = None
     allow_anonymous: bool = False
     allow_origin: frozenset[str] = frozenset()
-    rate_limit: int = Field(0, ge=0)  # requests a minute for each caller; 0 is no limit
-    max_requests: int = Field(64, ge=1)  # open at once for each caller
-    max_jobs: int | None = Field(None, ge=1)
-    max_queue: int = Field(256, ge=1, le=4096)
-    deadline: float = Field(300, ge=0, le=86_400)  # seconds; 0 is no limit
+    rate_limit: int = Field(default=0, ge=0)  # requests a minute for each caller; 0 is no limit
+    max_requests: int = Field(default=64, ge=1)  # open at once for each caller
+    max_jobs: int | None = Field(default=None, ge=1)
+    max_queue: int = Field(default=256, ge=1, le=4096)
+    deadline: float = Field(default=300, ge=0, le=86_400)  # seconds; 0 is no limit
     published_on: IPvAnyAddress | None = None  # in a container: the address that the host shows
     cache_dir: Path = Field(default_factory=_default_cache_dir)
 
@@ -129,41 +141,79 @@ class Settings(BaseModel):
         return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's raises for an unknown user)
 
 
-class _Given(NamedTuple):
-    value: object
-    origin: str
+class _Layered(BaseSettings, Settings):
+    """Apart from Settings, which holds what it is given and reads no environment."""
+
+    model_config = SettingsConfigDict(
+        env_prefix=PREFIX, validate_default=False, enable_decoding=False
+    )
+
+
+class _Flags(InitSettingsSource):
+    def origin(self, name: str) -> str:
+        return f"--{name.replace('_', '-')}"
+
+
+class _FauxPilotsTriton(InitSettingsSource):
+    def __init__(self, *layers: Mapping[str, str]) -> None:
+        variables = {key: value for layer in layers for key, value in layer.items() if value}
+        host, port = variables.get("TRITON_HOST", ""), variables.get("TRITON_PORT", "8001")
+        address = f"[{host}]:{port}" if ":" in host and "[" not in host else f"{host}:{port}"
+        super().__init__(_Layered, {"engine": "triton", "upstream": address} if host else {})
+
+    def origin(self, name: str) -> str:
+        return "TRITON_HOST"
+
+
+class _Variables(EnvSettingsSource):
+    """Those of the environment or of `.env`. A blank one counts as unset."""
+
+    def __init__(self, variables: Mapping[str, str], place: str) -> None:
+        super().__init__(_Layered, case_sensitive=True)
+        _warn_of_typos(variables, place)
+        self._place = place
+        keys = [("port", "API_EXTERNAL_PORT")]
+        keys += [(name, PREFIX + name.upper()) for name in Settings.model_fields]
+        self._keys = {name: key for name, key in keys if variables.get(key, "").strip()}
+        self.env_vars = {PREFIX + name: variables[key].strip() for name, key in self._keys.items()}
+
+    def origin(self, name: str) -> str:
+        return f"{self._keys[name]} in {self._place}"
 
 
 def load_settings(flags: Mapping[str, object], env_file: Path = Path(".env")) -> Settings:
-    layers = {str(env_file): read_env_file(env_file), "the environment": dict(os.environ)}
-    given = _triton_as_in_fauxpilot(layers)
-    for place, variables in layers.items():
-        given |= _from_variables(variables, place)
     flags = {name: value for name, value in flags.items() if value not in (None, (), [])}
-    given |= {name: _Given(value, f"--{name.replace('_', '-')}") for name, value in flags.items()}
+    saved = read_env_file(env_file)
+    sources = (
+        _Flags(_Layered, flags),
+        _Variables(os.environ, "the environment"),
+        _Variables(saved, str(env_file)),
+        _FauxPilotsTriton(saved, os.environ),
+    )
+
+    class Loaded(_Layered):
+        @classmethod
+        def settings_customise_sources(
+            cls, *_: Any, **__: Any
+        ) -> tuple[PydanticBaseSettingsSource, ...]:
+            return sources
+
+    def origin(name: str) -> str:
+        return next(source.origin(name) for source in sources if name in source())
+
     try:
-        settings = Settings.model_validate({name: item.value for name, item in given.items()})
+        loaded = Loaded()
     except ValidationError as error:
         fault = error.errors()[0]
         message = fault["msg"].removeprefix("Value error, ")
-        raise SetupError(f"{given[str(fault['loc'][0])].origin}: {message}.") from None
+        raise SetupError(f"{origin(str(fault['loc'][0]))}: {message}.") from None
 
     # A stored setting may be meant for another day's engine, but a flag is meant for this one.
-    meant = {*flags, *(given.keys() & {"upstream"} if "engine" not in given else ())}
-    for name in sorted(meant):
-        if settings.engine not in (engines := _ENGINES_OF_FLAG.get(name, [settings.engine])):
-            raise SetupError(f"{given[name].origin} is for --engine {' or '.join(engines)}.")
-    return settings
-
-
-def _from_variables(variables: Mapping[str, str], place: str) -> dict[str, _Given]:
-    keys = {PREFIX + name.upper(): name for name in Settings.model_fields}
-    _warn_of_typos(variables, place)
-    return {
-        name: _Given(value, f"{key} in {place}")
-        for key, name in ({"API_EXTERNAL_PORT": "port"} | keys).items()
-        if (value := variables.get(key, "").strip())
-    }
+    given = loaded.model_fields_set
+    for name in sorted({*flags, *(given & {"upstream"} if "engine" not in given else ())}):
+        if loaded.engine not in (engines := _ENGINES_OF_FLAG.get(name, [loaded.engine])):
+            raise SetupError(f"{origin(name)} is for --engine {' or '.join(engines)}.")
+    return Settings.model_construct(given, **dict(loaded))
 
 
 def _warn_of_typos(variables: Mapping[str, str], place: str) -> None:
@@ -173,12 +223,3 @@ def _warn_of_typos(variables: Mapping[str, str], place: str) -> None:
         if key.startswith(PREFIX) and name not in {*Settings.model_fields, "api_key", "key", "url"}:
             for meant in get_close_matches(name, Settings.model_fields, n=1, cutoff=0.75):
                 logger.warning("%s in %s is no setting; %s is.", key, place, PREFIX + meant.upper())
-
-
-def _triton_as_in_fauxpilot(layers: Mapping[str, Mapping[str, str]]) -> dict[str, _Given]:
-    variables = {key: value for layer in layers.values() for key, value in layer.items() if value}
-    host, port = variables.get("TRITON_HOST"), variables.get("TRITON_PORT", "8001")
-    if host is None:
-        return {}
-    address = f"[{host}]:{port}" if ":" in host and "[" not in host else f"{host}:{port}"
-    return {"engine": _Given("triton", "TRITON_HOST"), "upstream": _Given(address, "TRITON_HOST")}

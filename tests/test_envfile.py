@@ -1,6 +1,7 @@
 import subprocess
 
 import pytest
+from dotenv import dotenv_values
 
 from copilot_proxy.envfile import read_env_file
 from copilot_proxy.errors import SetupError
@@ -80,6 +81,21 @@ def test_values_are_what_bash_reads(read, text, value):
 )
 def test_values_as_people_type_them(read, text, value):
     assert read(text)["A"] == value
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("A=$HOME/models", "/home/dev/models"),
+        ("A=a$$b", "a$b"),
+        ("A='${HOME}'", "${HOME}"),
+        (r'A="C:\new"', r"C:\new"),
+        ('A="C:\\models\\"', "C:\\models\\"),
+    ],
+)
+def test_values_that_python_dotenv_would_change(read, tmp_path, text, value):
+    assert read(text)["A"] == value
+    assert dotenv_values(tmp_path / ".env").get("A") != value
 
 
 def test_pwd_is_the_folder_of_the_file(read, tmp_path):

@@ -1,9 +1,10 @@
 import os
 
 import pytest
+from platformdirs.macos import MacOS
 
 from copilot_proxy.errors import SetupError
-from copilot_proxy.settings import load_settings
+from copilot_proxy.settings import Settings, load_settings
 from tests.servers import clean_environment
 
 
@@ -25,7 +26,7 @@ def test_flags_beat_the_environment_which_beats_the_file(load):
 
 
 def test_the_shells_own_variables_mean_nothing(load):
-    settings = load(env={"HOST": "laptop", "PORT": 1, "MODEL": "x"})
+    settings = load(env={"HOST": "laptop", "PORT": 1, "MODEL": "x", "copilot_proxy_port": 2})
     assert (settings.host, settings.port, settings.model) == ("127.0.0.1", 5000, None)
 
 
@@ -34,6 +35,8 @@ def test_the_shells_own_variables_mean_nothing(load):
     [
         ({"saved": "COPILOT_PROXY_PORT=http"}, r"COPILOT_PROXY_PORT in .*\.env"),
         ({"env": {"COPILOT_PROXY_DEVICE": "tpu"}}, "COPILOT_PROXY_DEVICE in the environment"),
+        ({"saved": "API_EXTERNAL_PORT=http"}, "API_EXTERNAL_PORT in"),
+        ({"saved": "COPILOT_PROXY_PORT=1", "env": {"API_EXTERNAL_PORT": "x"}}, "the environment"),
         ({"threads": 0}, "--threads"),
         ({"upstream": "host:1"}, "--upstream is for --engine triton"),
         ({"saved": "COPILOT_PROXY_UPSTREAM=host:1"}, "is for --engine triton"),
@@ -56,3 +59,25 @@ def test_fauxpilots_file_means_triton(load):
     assert (settings.engine, settings.upstream) == ("triton", "triton:9001")
     assert (settings.model, settings.port) == (None, 5001)
     assert load(saved, engine="embedded").engine == "embedded"
+
+
+def test_bare_settings_read_nothing_and_equal_loaded_ones(load):
+    loaded = load("COPILOT_PROXY_WITHOUT=parking", {"COPILOT_PROXY_PORT": " 1 "})
+    assert Settings().port == 5000
+    assert loaded == Settings(port=1, without=["parking"])
+    assert loaded.model_fields_set == {"port", "without"}
+
+
+def test_a_value_is_never_read_as_json(load):
+    settings = load("COPILOT_PROXY_MODEL=null\nCOPILOT_PROXY_PUBLISHED_ON=[::1]")
+    assert (settings.model, str(settings.published_on)) == ("null", "::1")
+
+
+def test_models_in_linuxs_place_are_still_found_on_macos(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+    monkeypatch.setattr("platformdirs.PlatformDirs", MacOS)
+    (tmp_path / ".cache/copilot-proxy/builds").mkdir(parents=True)
+    assert Settings().cache_dir == tmp_path / "Library/Caches/copilot-proxy"
+    (tmp_path / ".cache/copilot-proxy/models").mkdir()
+    assert Settings().cache_dir == tmp_path / ".cache/copilot-proxy"
