@@ -7,7 +7,6 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from copilot_proxy.clients.evaluation.text_files import decode
 from copilot_proxy.errors import SetupError
 
 
@@ -30,8 +29,10 @@ def is_problem_file(path: Path) -> bool:
 def read_problems(path: Path) -> list[Problem]:
     try:
         data = path.read_bytes()
-        text = decode(gzip.decompress(data) if data[:2] == b"\x1f\x8b" else data)
-    except (OSError, EOFError, zlib.error, UnicodeError) as error:
+        text = (gzip.decompress(data) if data[:2] == b"\x1f\x8b" else data).decode("utf-8-sig")
+    except UnicodeError:
+        raise SetupError(f"Cannot read {path}: save it as UTF-8.") from None
+    except (OSError, EOFError, zlib.error) as error:
         raise SetupError(f"Cannot read {path}: {error}.") from None
     problems = []
     for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):

@@ -7,7 +7,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from copilot_proxy.clients.evaluation.parsing import LANGUAGES
-from copilot_proxy.clients.evaluation.text_files import decode
 
 LINE_LENGTHS = range(8, 121)
 MAX_FILE_BYTES = 500_000
@@ -26,10 +25,10 @@ def source_files(path: Path) -> Iterator[Path]:
 
 
 def read_source(path: Path) -> str:
-    """Empty for what is unreadable, not text, or too large to be source code."""
+    """Empty for what is unreadable, not UTF-8, or too large to be source code."""
     with suppress(OSError, UnicodeError):
         if path.is_file() and path.stat().st_size <= MAX_FILE_BYTES:
-            return decode(path.read_bytes())
+            return path.read_bytes().decode("utf-8-sig")
     return ""
 
 
