@@ -69,7 +69,7 @@ def main() -> None:
             pool.submit(write_checkpoint, checkpoint, options.size).result()
         os.sync()
         tensors = read_weight_file(checkpoint / "pytorch_model.bin").values()
-        bound = 1e9 + 3 * max(tensor.span for tensor in tensors)
+        bound = 1e9 + 3 * max(tensor.load().nbytes for tensor in tensors)
         for target, flags in TARGETS.items():
             rounds = []
             for _ in range(options.rounds):

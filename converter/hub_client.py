@@ -6,7 +6,6 @@ import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from urllib.parse import quote
 
 import httpx
 import truststore
@@ -35,7 +34,11 @@ def is_repo_id(text: str) -> bool:
 
 
 def list_files(repo_id: str) -> list[RemoteFile]:
-    """Every file on the repository's main branch."""
+    """Every file on the repository's main branch.
+
+    huggingface_hub's listing retries for 23 s before a start can fall back on what is on disk, and
+    sends the token to whichever host a link names.
+    """
     files: list[RemoteFile] = []
     url: str | None = f"{_endpoint()}/api/models/{_checked(repo_id)}/tree/main?recursive=true"
     while url:
@@ -58,7 +61,9 @@ def list_files(repo_id: str) -> list[RemoteFile]:
 @contextmanager
 def read_from(repo_id: str, filename: str, offset: int) -> Iterator[tuple[int, Iterator[bytes]]]:
     """The offset at which the reply really starts (a server may ignore ranges), and its bytes."""
-    url = f"{_endpoint()}/{_checked(repo_id)}/resolve/main/{quote(filename)}"
+    from huggingface_hub import hf_hub_url
+
+    url = hf_hub_url(_checked(repo_id), filename, endpoint=_endpoint())
     headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={offset}-"} if offset else {})
     with _get(url, f"{repo_id}/{filename}", headers) as response:
         yield (offset if response.status_code == 206 else 0), response.iter_bytes()

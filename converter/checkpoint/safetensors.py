@@ -1,18 +1,15 @@
-"""Locates the tensors in a safetensors file.
+"""Lists the tensors in a safetensors file."""
 
-The safetensors library keeps the whole file mapped, so memory in use would grow with the model.
-"""
-
-import json
+from functools import partial
 from pathlib import Path
 
 import ml_dtypes
 import numpy as np
+from safetensors import SafetensorError, safe_open
 
-from converter.checkpoint.tensor import StoredTensor, contiguous_strides
+from converter.checkpoint.tensor import Array, StoredTensor
 from converter.errors import ConversionError
 
-_LARGEST_HEADER = 100_000_000
 _DTYPES = {
     "F64": np.dtype("<f8"),
     "F32": np.dtype("<f4"),
@@ -29,30 +26,21 @@ _DTYPES = {
 
 def read_safetensors(path: Path) -> dict[str, StoredTensor]:
     try:
-        return _read(path)
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        raise ConversionError(f"{path} is damaged, or not a safetensors file") from None
-
-
-def _read(path: Path) -> dict[str, StoredTensor]:
-    with path.open("rb") as file:
-        header_size = int.from_bytes(file.read(8), "little")
-        header = json.loads(file.read(header_size if header_size < _LARGEST_HEADER else 0))
-    header.pop("__metadata__", None)
-    data_start, data_end = 8 + header_size, path.stat().st_size
+        with safe_open(path, "numpy") as file:
+            slices = {name: file.get_slice(name) for name in file.offset_keys()}
+    except SafetensorError:
+        raise ConversionError(f"{path} is cut short, damaged, or not a safetensors file") from None
     tensors = {}
-    for name, entry in header.items():
-        if entry["dtype"] not in _DTYPES:
-            raise ConversionError(f"tensor {name} has the unsupported type {entry['dtype']}")
-        begin, end = entry["data_offsets"]
-        shape = tuple(entry["shape"])
-        tensor = tensors[name] = StoredTensor(
-            path=path,
-            offset=data_start + begin,
-            dtype=_DTYPES[entry["dtype"]],
-            shape=shape,
-            strides=contiguous_strides(shape),
-        )
-        if not tensor.lies_within(data_start, data_end) or tensor.span != end - begin:
-            raise ConversionError(f"{path} is cut short or damaged at tensor {name}")
+    for name, stored in slices.items():
+        if (dtype := stored.get_dtype()) not in _DTYPES:
+            raise ConversionError(f"tensor {name} has the unsupported type {dtype}")
+        shape = tuple(stored.get_shape())
+        tensors[name] = StoredTensor(path, _DTYPES[dtype], shape, partial(_load, path, name))
     return tensors
+
+
+def _load(path: Path, name: str) -> Array:
+    # With a map, the pages that were read would count as memory in use beside the copy.
+    with safe_open(path, "numpy", backend="pread") as file:
+        tensor: Array = file.get_tensor(name)
+    return tensor

@@ -7,13 +7,14 @@ call whatever it can name, so the only names that resolve here are inert stand-i
 import pickle
 import struct
 import zipfile
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import ml_dtypes
 import numpy as np
 
-from converter.checkpoint.tensor import StoredTensor
+from converter.checkpoint.tensor import Array, StoredTensor
 from converter.errors import ConversionError
 
 _STORAGE_DTYPES = {
@@ -71,6 +72,38 @@ class _Unpickler(pickle.Unpickler):
         return _Storage(kind, key)
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _MappedTensor:
+    path: Path
+    offset: int
+    """Of the first element, in bytes."""
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    """In elements, as torch counts them."""
+
+    @property
+    def span(self) -> int:
+        """Bytes from the first element to the end of the last."""
+        if 0 in self.shape:
+            return 0
+        last = sum((size - 1) * step for size, step in zip(self.shape, self.strides, strict=True))
+        return (last + 1) * self.dtype.itemsize
+
+    def lies_within(self, start: int, end: int) -> bool:
+        """Reading a memory map past its file's end kills the process, so readers check first."""
+        numbers = (self.offset, *self.shape, *self.strides)
+        if not all(type(number) is int and number >= 0 for number in numbers):
+            return False
+        return start <= self.offset and self.offset + self.span <= end
+
+    def load(self) -> Array:
+        """A read-only view. Each tensor has its own map, whose pages go when the view does."""
+        memory = np.memmap(self.path, np.uint8, "r", self.offset, (self.span,))
+        strides = [step * self.dtype.itemsize for step in self.strides]
+        return np.ndarray(self.shape, self.dtype, memory, strides=strides)
+
+
 def read_torch_pickle(path: Path) -> dict[str, StoredTensor]:
     with path.open("rb") as file:
         if file.read(1) == pickle.PROTO:
@@ -101,7 +134,7 @@ def _read(path: Path, file: IO[bytes], archive: zipfile.ZipFile) -> dict[str, St
         member = members[f"data/{view.storage.key}"]
         start = _data_offset(file, member)
         dtype = _STORAGE_DTYPES[view.storage.kind]
-        tensor = tensors[str(name)] = StoredTensor(
+        tensor = _MappedTensor(
             path=path,
             offset=start + view.first * dtype.itemsize,
             dtype=dtype,
@@ -110,6 +143,7 @@ def _read(path: Path, file: IO[bytes], archive: zipfile.ZipFile) -> dict[str, St
         )
         if not tensor.lies_within(start, min(start + member.file_size, path.stat().st_size)):
             raise ConversionError(f"{path} is cut short or damaged at tensor {name}")
+        tensors[str(name)] = StoredTensor(path, dtype, tensor.shape, tensor.load)
     return tensors
 
 

@@ -1,29 +1,35 @@
 """The `parameters` of a Triton `config.pbtxt`."""
 
-import re
 from collections.abc import Mapping
+from pathlib import Path
 
-_STRING = r'"((?:[^"\\]|\\.)*)"'
-_PARAMETER = re.compile(
-    rf"key\s*:\s*{_STRING}[\s,]*value\s*:?\s*\{{\s*string_value\s*:\s*{_STRING}"
-)
-_STRING_OR_COMMENT = re.compile(rf"({_STRING})|#.*")
+from google.protobuf.text_encoding import CEscape
+
+from converter.errors import ConversionError
 
 
 def format_parameters(parameters: Mapping[str, object]) -> str:
+    """One to a line, for people to edit. text_format would give each six."""
     return "".join(
         f'parameters {{ key: "{key}" value {{ string_value: "{_escape(str(value))}" }} }}\n'
         for key, value in parameters.items()
     )
 
 
-def parse_parameters(text: str) -> dict[str, str]:
-    """Values are left escaped, which does not affect the numbers and names that are read."""
-    return dict(_PARAMETER.findall(_STRING_OR_COMMENT.sub(r"\1", text)))
+def read_parameters(path: Path) -> dict[str, str]:
+    # These bring gRPC, and every start of the server imports this module.
+    from google.protobuf import text_format
+    from tritonclient.grpc.model_config_pb2 import ModelConfig
+
+    config = ModelConfig()
+    text = path.read_text("utf-8-sig", errors="replace")
+    try:
+        # Another Triton than the client's may know other fields.
+        text_format.Merge(text, config, allow_unknown_field=True)
+    except text_format.ParseError as error:
+        raise ConversionError(f"{path} is not a Triton config: {error}") from None
+    return {key: value.string_value for key, value in config.parameters.items()}
 
 
 def _escape(text: str) -> str:
-    return "".join(
-        chr(byte) if 32 <= byte < 127 and byte not in b'"\\' else f"\\{byte:03o}"
-        for byte in text.encode(errors="surrogateescape")
-    )
+    return CEscape(text.encode(errors="surrogateescape"), as_utf8=False)

@@ -26,6 +26,7 @@ class StubHub:
     stalls: bool = False
     """A reply that is cut keeps its connection open."""
     redirect_to: str = ""
+    next_pages_at: str = ""
     closing: threading.Event = field(default_factory=threading.Event)
 
     @property
@@ -42,7 +43,8 @@ def _entry(name, content):
     blob_id = hashlib.sha1(b"blob %d\0%b" % (len(content), content)).hexdigest()
     entry = {"type": "file", "path": name, "size": len(content), "oid": blob_id}
     if len(content) >= _LFS_FROM_BYTES:
-        entry |= {"oid": "0" * 40, "lfs": {"oid": hashlib.sha256(content).hexdigest()}}
+        lfs = {"oid": hashlib.sha256(content).hexdigest(), "size": len(content), "pointerSize": 130}
+        entry |= {"oid": "0" * 40, "lfs": lfs}
     return entry
 
 
@@ -62,10 +64,12 @@ class _Handler(BaseHTTPRequestHandler):
             self._send_file(hub, hub.files[unquote(url.path.partition("/resolve/main/")[2])])
 
     def _list(self, hub, first):
-        entries = [{"type": "directory", "path": "docs"}]
+        entries = [{"type": "directory", "path": "docs", "oid": "0" * 40}]
         entries += [_entry(name, content) for name, content in hub.files.items()]
         end = first + _PAGE
-        link = f'<{hub.url}/api/models/{REPO}/tree/main?cursor={end}>; rel="next"'
+        link = (
+            f'<{hub.next_pages_at or hub.url}/api/models/{REPO}/tree/main?cursor={end}>; rel="next"'
+        )
         headers = {"Link": link} if end < len(entries) else {}
         self._reply(200, json.dumps(entries[first:end]).encode(), headers)
 

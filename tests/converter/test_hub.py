@@ -8,7 +8,9 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import huggingface_hub
 import pytest
+from huggingface_hub.errors import HfHubHTTPError
 
 from converter import hub
 from converter.convert import convert_to_gguf
@@ -142,6 +144,37 @@ def test_a_refusal_is_one_line_and_is_not_retried(stub, status, advice):
     assert "\n" not in str(caught.value)
     assert "hf_secret" not in str(caught.value)
     assert len(stub.requests) == 1
+
+
+@pytest.fixture
+def list_with_the_library(stub, monkeypatch):
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_DISABLE_TELEMETRY", True)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
+    huggingface_hub.close_session()  # it holds the proxy variables of its first use
+    yield lambda: list(huggingface_hub.HfApi(stub.url).list_repo_tree(REPO))
+    huggingface_hub.close_session()
+
+
+def test_a_failed_listing_does_not_wait_as_the_librarys_does(
+    stub, list_with_the_library, monkeypatch
+):
+    stub.status, waits = 503, []
+    monkeypatch.setattr(time, "sleep", waits.append)
+    with pytest.raises(DownloadError):
+        hub.list_files(REPO)
+    assert waits == []
+    with pytest.raises(HfHubHTTPError):
+        list_with_the_library()
+    assert sum(waits) > 20
+
+
+def test_the_token_follows_no_link_as_the_librarys_does(stub, list_with_the_library):
+    with serving_hub() as other:
+        other.files, stub.next_pages_at = FILES, other.url
+        assert len(hub.list_files(REPO)) == len(FILES)
+        assert other.requests == []
+        list_with_the_library()
+    assert [request.headers["Authorization"] for request in other.requests] == ["Bearer hf_secret"]
 
 
 def test_an_unreachable_hub_is_named_without_its_password(monkeypatch):

@@ -17,7 +17,7 @@ def test_the_requirements_are_exactly_what_the_converter_imports():
                 modules |= {alias.name for alias in node.names}
             elif isinstance(node, ast.ImportFrom):
                 modules.add(node.module)
-    packages = {module.partition(".")[0] for module in modules}
+    packages = {module.removeprefix("google.").partition(".")[0] for module in modules}
     required = {re.match(r"\w+", line)[0] for line in REQUIREMENTS}
     assert packages - sys.stdlib_module_names - {"converter"} == required
 

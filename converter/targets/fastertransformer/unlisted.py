@@ -5,14 +5,14 @@ from pathlib import Path
 
 from converter.errors import ConversionError
 from converter.targets.fastertransformer.layout import MODEL_NAME, Layout, shards
-from converter.targets.pbtxt import parse_parameters
+from converter.targets.pbtxt import read_parameters
 
 CONFIG_NAME = f"{MODEL_NAME}/config.pbtxt"
 
 
 def expected_sizes(repository: Path) -> dict[str, int]:
     config = repository / CONFIG_NAME
-    parameters = parse_parameters(config.read_text(encoding="utf-8-sig", errors="replace"))
+    parameters = read_parameters(config)
     ranks = _number(parameters, "tensor_para_size", config)
     # The configured path is the container's; what follows the model's name is ours too.
     path = parameters.get("model_checkpoint_path", "").rstrip("/")

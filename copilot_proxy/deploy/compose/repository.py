@@ -6,7 +6,7 @@ from pathlib import Path
 from converter.errors import ConversionError
 from converter.files import read_json_object
 from converter.manifest import Manifest, read_manifest
-from converter.targets.pbtxt import parse_parameters
+from converter.targets.pbtxt import read_parameters
 from copilot_proxy.catalogue import find_entry
 from copilot_proxy.deploy.compose import images
 from copilot_proxy.deploy.compose.images import Image
@@ -55,7 +55,7 @@ def read_repository(path: Path) -> Repository:
             f"{path} must hold one Triton model (a folder with a config.pbtxt), "
             f"but holds {len(configs)}. Point MODEL_DIR at one model, or run ./setup.sh."
         )
-    parameters = parse_parameters(configs[0].read_text("utf-8-sig", errors="replace"))
+    parameters = read_parameters(configs[0])
     if "tensor_para_size" in parameters:
         return _sharded(path, manifest, parameters)
     if "use_int8" in parameters:
