@@ -145,7 +145,7 @@ class _Layered(BaseSettings, Settings):
     """Apart from Settings, which holds what it is given and reads no environment."""
 
     model_config = SettingsConfigDict(
-        env_prefix=PREFIX, validate_default=False, enable_decoding=False
+        env_prefix=PREFIX, case_sensitive=True, validate_default=False, enable_decoding=False
     )
 
 
@@ -169,7 +169,7 @@ class _Variables(EnvSettingsSource):
     """Those of the environment or of `.env`. A blank one counts as unset."""
 
     def __init__(self, variables: Mapping[str, str], place: str) -> None:
-        super().__init__(_Layered, case_sensitive=True)
+        super().__init__(_Layered)
         _warn_of_typos(variables, place)
         self._place = place
         keys = [("port", "API_EXTERNAL_PORT")]
