@@ -54,7 +54,10 @@ def try_every_way(url: str, case: Case) -> Rows:
     yield "healing", score(case, healed)
     yield "healing, CRLF left as it is", one_line(url, case, "\r\n")
     context = {"context": [f"Path: {Path(*case.path.parts[-2:])}"]}
-    yield "every rule and the path", one_line(url, case, suffix=case.suffix, extra=context)
+    yield (
+        "every rule and the path",
+        one_line(url, case, suffix=case.suffix, extra=context, min_confidence=0),
+    )
     yield from leaving_out("every rule", RULES, case, healed)
 
     # Two rules are for situations that those cases lack.

@@ -43,13 +43,15 @@ def serve(
     model: Annotated[str | None, _option(MODEL_HELP, "qwen2.5-coder-0.5b", "MODEL")] = None,
     host: Annotated[str | None, _option("The address to listen on.", "127.0.0.1")] = None,
     port: Annotated[int | None, _option("The port; 0 takes a free one.", "5000")] = None,
-    threads: Annotated[int | None, _option("Threads for the model.", "physical cores")] = None,
+    threads: Annotated[
+        int | None, _option("The most threads for the model.", "physical cores")
+    ] = None,
     context: Annotated[int | None, _option("Tokens in each slot.", "fits the machine")] = None,
     slots: Annotated[int | None, _option("Prompts run and cached at once.", "up to 4")] = None,
     device: Annotated[str | None, _option("Where the model runs.", "auto", "auto|cpu|gpu")] = None,
     family: Annotated[str | None, _option("The infill layout.", "detected", "NAME")] = None,
     latency_budget: Annotated[
-        int | None, _option("Reading time for a suggestion; 0 is no limit.", "400", "MS")
+        int | None, _option("Prefill time for a suggestion; 0 is no limit.", "400", "MS")
     ] = None,
     without: Annotated[str | None, _option("Optimizations to leave off.", False, "NAMES")] = None,
     engine: Annotated[str | None, _option("Or triton, or openai.", "embedded", "NAME")] = None,
@@ -74,6 +76,13 @@ def serve(
     deadline: Annotated[
         float | None, _team("A request's longest life; 0 is no limit.", "300", "SECONDS")
     ] = None,
+    min_confidence: Annotated[
+        float | None, _option("How sure the model must be; 0 shows all.", "0.5", "CHANCE")
+    ] = None,
+    disable_language: Annotated[
+        list[str] | None, _option("A language or extension to stay quiet in.", False, "NAME")
+    ] = None,
+    commit_messages: Annotated[bool | None, _option("Suggest in them too.", False)] = None,
 ) -> None:
     """Serve completions. Each flag can also be set as COPILOT_PROXY_<FLAG>, here or in .env."""
     from copilot_proxy import server

@@ -15,6 +15,7 @@ from copilot_proxy.api.middleware.ids import request_log
 from copilot_proxy.api.middleware.limits import BoundedProtocol
 from copilot_proxy.backends import open_engine
 from copilot_proxy.completion.completer import Completer
+from copilot_proxy.completion.confidence import COMMIT_MESSAGES, Restraint
 from copilot_proxy.editor_setups.banner import banner
 from copilot_proxy.engines.base import Engine
 from copilot_proxy.engines.queue.fair_queue import FairQueue
@@ -87,6 +88,12 @@ def build_server(engine: Engine, settings: Settings, policy: Policy) -> uvicorn.
         family=settings.family,
         optimizations=settings.optimizations,
         latency_budget=settings.latency_budget / 1000,
+        restraint=Restraint(
+            min_confidence=settings.min_confidence,
+            quiet_in=settings.disable_language.union(
+                () if settings.commit_messages else COMMIT_MESSAGES
+            ),
+        ),
     )
     config = uvicorn.Config(
         create_app(completer, policy, Metrics(queue)),

@@ -29,7 +29,12 @@ from pydantic_settings import (
 from copilot_proxy.catalogue import FAMILY_NAMES
 from copilot_proxy.envfile import read_env_file
 from copilot_proxy.errors import SetupError
-from copilot_proxy.optimizations import ALL_OPTIMIZATIONS, DEFAULT_LATENCY_BUDGET_MS, Optimization
+from copilot_proxy.optimizations import (
+    ALL_OPTIMIZATIONS,
+    DEFAULT_LATENCY_BUDGET_MS,
+    DEFAULT_MIN_CONFIDENCE,
+    Optimization,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -81,6 +86,9 @@ class Settings(BaseModel):
     # In ms; 0 is no limit.
     latency_budget: int = Field(default=DEFAULT_LATENCY_BUDGET_MS, ge=0, le=600_000)
     without: frozenset[Optimization] = frozenset()
+    min_confidence: float = Field(default=DEFAULT_MIN_CONFIDENCE, ge=0, le=1)
+    disable_language: frozenset[str] = frozenset()
+    commit_messages: bool = False
     keys_file: Path | None = None
     allow_anonymous: bool = False
     allow_origin: frozenset[str] = frozenset()
@@ -111,6 +119,12 @@ class Settings(BaseModel):
     @classmethod
     def _split_names(cls, value: object) -> object:
         return _split(value.lower()) if isinstance(value, str) else value
+
+    @field_validator("disable_language", mode="before")
+    @classmethod
+    def _read_languages(cls, value: str | list[str]) -> frozenset[str]:
+        names = _split((value if isinstance(value, str) else ",".join(value)).lower())
+        return frozenset(name.lstrip("*.") for name in names) - {""}
 
     @field_validator("allow_origin", mode="before")
     @classmethod

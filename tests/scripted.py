@@ -18,12 +18,12 @@ END = "<|endoftext|>"
 HANG = object()
 
 
-def byte_tokenizer(*markers):
-    """Ids 0 to 255 are bytes; the end token and the given markers follow."""
+def byte_tokenizer(*markers, words=()):
+    """Ids 0 to 255 are bytes. The end token and markers follow, then words to heal by."""
     spellings = list(dict.fromkeys([END, *markers]))
     return Tokenizer(
         encode_plain=lambda text: list(text.encode()),
-        pieces=[bytes([byte]) for byte in range(256)] + [b""] * len(spellings),
+        pieces=[bytes([byte]) for byte in range(256)] + [b""] * len(spellings) + list(words),
         markers={spelling: 256 + number for number, spelling in enumerate(spellings)},
         start_ids=(),
         end_ids=frozenset({256}),
@@ -31,9 +31,11 @@ def byte_tokenizer(*markers):
 
 
 class ScriptedEngine:
-    """Each step of the script is a token's text or bytes, a marker, an error, or HANG."""
+    """Each step of the script is a token, its text or bytes, a marker, an error, or HANG."""
 
-    def __init__(self, *script, markers=(), name="scripted", context_length=4096, **abilities):
+    def __init__(
+        self, *script, markers=(), words=(), name="scripted", context_length=4096, **abilities
+    ):
         self.script = script
         self.jobs = []
         self.num_steps = 0
@@ -41,7 +43,7 @@ class ScriptedEngine:
         self.started, self.closed = threading.Event(), threading.Event()
         self.model = Model(
             name=name,
-            tokenizer=byte_tokenizer(*markers),
+            tokenizer=byte_tokenizer(*markers, words=words),
             context_length=context_length,
             abilities=Abilities(**abilities),
         )
@@ -63,8 +65,8 @@ class ScriptedEngine:
                 yield Token(job.forced_start)
             for step in self.script[: job.max_new_tokens]:
                 self.num_steps += 1
-                marker_id = self.model.tokenizer.markers.get(step)
-                if marker_id in job.end_ids:
+                marker_id = isinstance(step, str) and self.model.tokenizer.markers.get(step)
+                if marker_id and marker_id in job.end_ids:
                     break
                 yield Token(b"", marker_id) if marker_id else await _play(step)
             yield Finish("length" if len(self.script) >= job.max_new_tokens else "stop")
@@ -88,6 +90,8 @@ async def _play(step):
         await asyncio.Event().wait()
     if isinstance(step, Exception):
         raise step
+    if isinstance(step, Token):
+        return step
     return Token(step if isinstance(step, bytes) else step.encode())
 
 

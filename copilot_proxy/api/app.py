@@ -1,5 +1,6 @@
 """The application: every dialect on one port."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -28,7 +29,11 @@ def create_app(
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        # What a backend lacks is said now, if it answers, and not at the first keystroke.
+        first_look = asyncio.create_task(completer.check_health())
         yield
+        first_look.cancel()
+        await asyncio.gather(first_look, return_exceptions=True)
         await completer.close()
 
     app = FastAPI(

@@ -5,20 +5,23 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from copilot_proxy.completion.confidence import Placed, sure_part
 from copilot_proxy.completion.document import Document
 from copilot_proxy.completion.generation import Step
 from copilot_proxy.engines.base import FinishReason, Job, PromptRead, Token
 from copilot_proxy.prompt.layout import Prompt
 from copilot_proxy.trim.rules import Draft, trim
 
-Placed = tuple[Token, int]  # a token, and its offset in the choice's text
-
 
 class Choice:
     """Whole characters only, nothing of a stop string, and for an editor only what fits."""
 
-    def __init__(self, document: Document, prompt: Prompt, job: Job) -> None:
+    def __init__(
+        self, document: Document, prompt: Prompt, job: Job, min_confidence: float = 0.0
+    ) -> None:
         self.document, self.prompt, self.job = document, prompt, job
+        self.min_confidence = min_confidence
+        self.promised = ""  # what is left of the ghost text that the editor shows
         self.finish_reason: FinishReason | None = None
         self.prefill: PromptRead | None = None
         self.earlier_prompt: Prompt | None = None
@@ -45,6 +48,10 @@ class Choice:
         return bisect_left(self._tokens, len(self._shown), key=lambda placed: placed[1])
 
     @property
+    def num_read(self) -> int:
+        return len(self._tokens)
+
+    @property
     def tokens(self) -> list[Placed]:
         return self._tokens[: self.num_tokens]
 
@@ -58,6 +65,8 @@ class Choice:
             # A character that max_tokens cut in two stays in the decoder: half is of no use.
             self._written += self._held
             self._show(step.finish_reason)
+        if step.is_overdue and self.min_confidence and self._shown:
+            self.finish_reason = self.finish_reason or "stop"
 
     def take_unsent(self) -> tuple[str, list[Placed]]:
         """The text that it has gained since the last call, with its tokens."""
@@ -84,10 +93,23 @@ class Choice:
         draft = Draft(self._written, is_over=reason is not None)
         if cursor := self.document.cursor:
             draft = trim(cursor, draft)
+        if self.min_confidence:
+            draft = self._sure_part(draft, is_cut_off=reason == "length")
         self._shown = draft.text
         if draft.is_over:
             was_cut = self._written[len(draft.text) :].strip()
             self.finish_reason = "stop" if was_cut or reason is None else reason
+
+    def _sure_part(self, draft: Draft, *, is_cut_off: bool) -> Draft:
+        # A ghost text keeps its end while it is typed through: each change costs another glance.
+        if self.promised and draft.text.startswith(self.promised):
+            return draft.end_at(len(self.promised))
+        if self.promised and self.promised.startswith(draft.text) and not draft.is_over:
+            return draft.hold_from(0)
+        whole = Draft(draft.text, draft.is_over and not is_cut_off)  # max_tokens may split a name
+        written, cursor = self._written + self._held, self.document.cursor
+        sure = sure_part(whole, written, self._tokens, cursor, self.min_confidence)
+        return Draft(sure.text, sure.is_over or draft.is_over)
 
 
 class Scan(NamedTuple):

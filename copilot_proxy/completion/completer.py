@@ -1,6 +1,7 @@
 """The one way from a request to a completion."""
 
 import asyncio
+import logging
 import time
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
@@ -8,7 +9,9 @@ from typing import TypeVar
 
 from copilot_proxy.completion.choice import Choice
 from copilot_proxy.completion.completion import Completion
+from copilot_proxy.completion.confidence import Restraint
 from copilot_proxy.completion.document import read_document
+from copilot_proxy.completion.generation import Step
 from copilot_proxy.completion.jobs import make_jobs
 from copilot_proxy.completion.request import CompletionRequest
 from copilot_proxy.completion.session import Sessions
@@ -20,9 +23,12 @@ from copilot_proxy.prompt.healing import heal
 from copilot_proxy.prompt.layout import Layout
 from copilot_proxy.prompt.window import choose_window
 
+logger = logging.getLogger(__name__)
+
 T = TypeVar("T")
 
 LARGEST_PLANNED_IN_PLACE = 8192  # characters; waking a thread would take longer
+NO_PROBABILITIES = "This backend gives no probabilities, so min_confidence cuts no suggestion."
 
 
 class Completer:
@@ -34,6 +40,7 @@ class Completer:
         optimizations: frozenset[Optimization] = ALL_OPTIMIZATIONS,
         levers: frozenset[Optimization] = ALL_OPTIMIZATIONS,
         latency_budget: float = DEFAULT_LATENCY_BUDGET_MS / 1000,
+        restraint: Restraint | None = None,
     ) -> None:
         """With no family named, it is detected. The budget is in seconds, and 0 is no limit.
 
@@ -44,6 +51,7 @@ class Completer:
         self._family = family
         self._optimizations = optimizations & levers
         self._latency_budget = latency_budget
+        self._restraint = restraint or Restraint()
         self._sessions: Sessions | None = None
 
     async def start(self, request: CompletionRequest) -> Completion:
@@ -52,6 +60,7 @@ class Completer:
         sessions = self._sessions_on(model)
         session, layout = sessions.of(request.caller, model), sessions.layout
         run = asyncio.to_thread if request.size > LARGEST_PLANNED_IN_PLACE else _in_place
+        min_confidence = self._restraint.min_confidence_for(request) * model.abilities.logprobs
         choices = []
         for source in request.prompts:
             document = await run(read_document, source, request, layout)
@@ -61,16 +70,21 @@ class Completer:
             )
             if document.is_healed:
                 prompt = heal(prompt, model.tokenizer)
-            jobs = make_jobs(prompt, document, request, model, layout)
-            choices.append([Choice(document, prompt, job) for job in jobs])
+            jobs = make_jobs(
+                prompt, document, request, model, layout, needs_scores=min_confidence > 0
+            )
+            choices.append([Choice(document, prompt, job, min_confidence) for job in jobs])
 
         async def write(choice: Choice) -> AsyncGenerator[None, None]:
-            steps = session.generate(choice.prompt, choice.job, request)
-            async with aclosing(steps):
-                while not choice.finish_reason:
-                    choice.add(await anext(steps))  # ends it at a stop, and trims it to the cursor
-                    yield
-            session.prefetch(choice.prompt, choice.job)
+            if self._restraint.is_quiet(choice.document, request):
+                choice.add(Step([], "stop"))
+                yield
+                return
+            with session.answering(choice):  # and afterwards, prefetching
+                async with aclosing(session.generate(choice, request)) as steps:
+                    while not choice.finish_reason:
+                        choice.add(await anext(steps))  # stops, trimming and the confidence cut
+                        yield
 
         return Completion(model, request, [{c: write(c) for c in group} for group in choices])
 
@@ -90,6 +104,8 @@ class Completer:
             self._sessions = Sessions(
                 self._queue, layout, self._optimizations, self._latency_budget
             )
+            if self._restraint.min_confidence and not model.abilities.logprobs:
+                logger.warning(NO_PROBABILITIES)
         return self._sessions
 
 

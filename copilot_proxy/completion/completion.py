@@ -128,8 +128,10 @@ class Completion:
     def _send(self, choice: Choice, index: int) -> None:
         text, tokens = choice.take_unsent()
         if text or choice.finish_reason:
-            offset, tokenizer = len(choice.document.prefix), self.model.tokenizer
-            scored = describe_tokens(tokens, offset, tokenizer) if self.has_scores else ()
+            start, top = len(choice.document.prefix), self.request.logprobs or 0
+            scored = (
+                describe_tokens(tokens, start, top, self.model.tokenizer) if self.has_scores else ()
+            )
             delta = Delta(index=index, text=text, tokens=scored, finish_reason=choice.finish_reason)
             self._deltas.put_nowait(delta)
 

@@ -59,7 +59,9 @@ def _from_editor(text: str, request: CompletionRequest, editor: Editor, layout: 
     around = _surroundings(editor, syntax.comment)
     return Document(
         prefix=prefix,
-        content=Parts(prefix, _suffix_to_show(suffix, request, layout), around),
+        content=Parts(
+            prefix, _suffix_to_show(suffix, request, layout), around, line_goes_last=True
+        ),
         stops=tuple(_with_line_feeds(stop).replace(line_end[0], "\n") for stop in request.stops),
         is_healed=request.max_tokens > 0,
         cursor=read_cursor(

@@ -23,6 +23,7 @@ class Step(NamedTuple):
     finish_reason: FinishReason | None = None
     prefill: PromptRead | None = None
     earlier_prompt: Prompt | None = None  # set if an earlier request began the generation
+    is_overdue: bool = False  # and the editor gave up waiting for its last answer from it
 
 
 class Generation:
@@ -70,20 +71,21 @@ class Generation:
 
     async def read(self, job: Job, typed: bytes) -> AsyncGenerator[Step, None]:
         """What follows the typed text, within this job's limits. No finish if the two differ."""
-        limits, num_left, num_seen = self._limits(job, typed), job.max_new_tokens, 0
+        limits, num_seen, num_given = self._limits(job, typed), 0, 0
         is_prefill_told = False
         while True:
-            fresh, finish = self._tokens[num_seen:], self._finish_at(limits)
-            if not (fresh or finish or (self._prefill and not is_prefill_told)):
+            finish = self._finish_at(limits)
+            is_news = num_seen < len(self._tokens) or (self._prefill and not is_prefill_told)
+            if not (finish or is_news):
                 await self._write_more(limits)
                 continue
             num_seen, is_prefill_told = len(self._tokens), True
-            rest = after_typed(fresh, typed)
-            if rest is None or (finish and rest.typed):
+            rest = after_typed(self._tokens, typed, self.prompt, self._model)
+            if rest is None or (finish and not rest[1]):
                 return
-            typed, tokens = rest.typed, rest.tokens[:num_left]
-            num_left -= len(tokens)
-            finish = "length" if tokens and not num_left else finish
+            tokens = rest[0][num_given : job.max_new_tokens]
+            num_given += len(tokens)
+            finish = "length" if tokens and num_given == job.max_new_tokens else finish
             yield Step(tokens, finish, self._prefill)
             if finish:
                 return

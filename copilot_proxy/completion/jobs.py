@@ -10,10 +10,17 @@ from copilot_proxy.prompt.layout import Layout, Prompt
 
 # Odd, and far from any small number, so that nearby seeds share no choice.
 SEED_STRIDE = 0x9E3779B97F4A7C15
+NUM_ALTERNATIVES = 10  # they tell how likely a token is once its first letters are typed
 
 
 def make_jobs(
-    prompt: Prompt, document: Document, request: CompletionRequest, model: Model, layout: Layout
+    prompt: Prompt,
+    document: Document,
+    request: CompletionRequest,
+    model: Model,
+    layout: Layout,
+    *,
+    needs_scores: bool,
 ) -> list[Job]:
     """One for each candidate. A job that scores the prompt goes first, and leaves it cached."""
     model.tokenizer.check_ids(request.sampling.logit_bias, param="logit_bias")
@@ -37,6 +44,9 @@ def make_jobs(
     )
     job = replace(job, is_background=request.is_unhurried and job.can_resume)
     job = fit_to_engine(job, model.abilities)
+    if needs_scores and model.abilities.logprobs:
+        count = NUM_ALTERNATIVES if model.abilities.alternatives and not request.echo else 0
+        job = replace(job, logprobs=max(job.logprobs or 0, count))
     if is_ranked and job.logprobs is None:
         raise InvalidRequest("best_of: this backend cannot score candidates.", param="best_of")
     candidates = [

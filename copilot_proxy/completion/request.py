@@ -17,6 +17,7 @@ class Editor:
     snippets: tuple[Snippet, ...] = ()  # from other files
     next_indent: int | None = None  # of the suffix's first line, from a client that strips it
     ends_blocks: bool = True  # False for a client that ends them itself
+    is_identified: bool = False  # by its dialect; any program may send a prompt and a suffix
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -42,6 +43,11 @@ class CompletionRequest:
     raw: bool = False
     editor: Editor | None = None
     caller: Caller = field(default_factory=Caller)
+    min_confidence: float | None = None  # None: the server's for an editor, and otherwise 0
+
+    @property
+    def identifies_editor(self) -> bool:
+        return self.caller.names_editor or (self.editor is not None and self.editor.is_identified)
 
     @property
     def size(self) -> int:
@@ -58,7 +64,9 @@ class CompletionRequest:
     @property
     def is_untouched(self) -> bool:
         """Whether the caller wants the model's own text: no healing, no trimming."""
-        return self.raw or self.echo or self.logprobs is not None
+        # Editors send a `logprobs` of 0 by habit.
+        is_scored = self.logprobs is not None and (self.logprobs > 0 or not self.identifies_editor)
+        return self.raw or self.echo or is_scored
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

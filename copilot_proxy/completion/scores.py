@@ -4,7 +4,8 @@ import codecs
 from collections.abc import Sequence
 from statistics import fmean
 
-from copilot_proxy.completion.choice import Choice, Placed
+from copilot_proxy.completion.choice import Choice
+from copilot_proxy.completion.confidence import Placed
 from copilot_proxy.completion.request import ScoredToken
 from copilot_proxy.engines.base import Token
 from copilot_proxy.engines.tokenizers.base import Tokenizer
@@ -17,9 +18,9 @@ def mean_logprob(choice: Choice) -> float:
 
 
 def describe_tokens(
-    tokens: Sequence[Placed], start: int, tokenizer: Tokenizer
+    tokens: Sequence[Placed], start: int, num_alternatives: int, tokenizer: Tokenizer
 ) -> tuple[ScoredToken, ...]:
-    return tuple(_describe(token, start + offset, tokenizer) for token, offset in tokens)
+    return tuple(_describe(t, start + offset, num_alternatives, tokenizer) for t, offset in tokens)
 
 
 def describe_prompt(scoring: Choice, tokenizer: Tokenizer) -> tuple[ScoredToken, ...]:
@@ -31,7 +32,7 @@ def describe_prompt(scoring: Choice, tokenizer: Tokenizer) -> tuple[ScoredToken,
     offset, tokens = prompt.num_dropped[0], []
     for token_id, score in scored[prompt.before_cursor]:
         token = Token(tokenizer.pieces[token_id], token_id, score)
-        tokens.append(_describe(token, offset, tokenizer))
+        tokens.append(_describe(token, offset, scoring.job.logprobs or 0, tokenizer))
         text = decoder.decode(token.data)
         if len(tokens) == 1 and not scoring.document.prefix.startswith(text, offset):
             text = text.removeprefix(" ")  # SentencePiece's own
@@ -39,12 +40,14 @@ def describe_prompt(scoring: Choice, tokenizer: Tokenizer) -> tuple[ScoredToken,
     return tuple(tokens)
 
 
-def _describe(token: Token, offset: int, tokenizer: Tokenizer) -> ScoredToken:
+def _describe(
+    token: Token, offset: int, num_alternatives: int, tokenizer: Tokenizer
+) -> ScoredToken:
     label = _spell(token.data) if token.id is None else _label(token.id, tokenizer)
     if token.score is None:
         return ScoredToken(label=label, offset=offset, logprob=None, alternatives=None)
     alternatives: dict[str, float] = {}
-    for token_id, logprob in token.score.alternatives.items():
+    for token_id, logprob in list(token.score.alternatives.items())[:num_alternatives]:
         alternatives.setdefault(_label(token_id, tokenizer), logprob)
     # As at OpenAI, the token itself is always listed, even when it is not among the likeliest.
     alternatives.setdefault(label, token.score.logprob)

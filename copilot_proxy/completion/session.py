@@ -1,21 +1,24 @@
 """What the server remembers of each editor, so that one keystroke's work serves the next."""
 
 import asyncio
+import math
 import time
 from collections import OrderedDict, deque
-from collections.abc import AsyncGenerator, Awaitable, Iterator
-from contextlib import aclosing, suppress
+from collections.abc import AsyncGenerator, Coroutine, Iterator
+from contextlib import ExitStack, aclosing, contextmanager, suppress
 from dataclasses import replace
 from statistics import median_high
+from typing import NamedTuple
 from weakref import WeakSet
 
+from copilot_proxy.completion.choice import Choice
 from copilot_proxy.completion.document import Document
 from copilot_proxy.completion.generation import Generation, Step
 from copilot_proxy.completion.request import Caller, CompletionRequest
-from copilot_proxy.engines.base import Engine, Event, Job, Model, PromptRead
+from copilot_proxy.engines.base import Engine, Event, Job, Model, PromptRead, Token
 from copilot_proxy.errors import ProxyError
 from copilot_proxy.optimizations import Optimization
-from copilot_proxy.prompt.layout import Layout, Prompt
+from copilot_proxy.prompt.layout import Layout, Parts, Prompt
 from copilot_proxy.prompt.window import Budget, History
 
 MAX_SESSIONS = 512
@@ -23,8 +26,22 @@ NUM_GENERATIONS_KEPT = 6
 MAX_TEMPERATURE = 0.2  # above it, whoever asks again wants another answer
 SAME_START = 256  # tokens by which two forms of one window are known
 PREFETCH_SECONDS = 60.0  # after so long, the typist has moved on
+LINGER_SECONDS, LINGER_TOKENS = 2.0, 32  # for which a generation may outlive its request
 NUM_SPEEDS_KEPT = 16
 FEWEST_TOKENS_TIMED = 128  # a shorter prompt's time is mostly the call's
+
+
+class Offer(NamedTuple):
+    """The last suggestion that an editor was sent."""
+
+    shown: Parts
+    terms: object  # the options that decide where it ends
+    text: str
+
+    def rest_at(self, shown: Parts, terms: object) -> str:
+        typed = shown.prefix[len(self.shown.prefix) :]
+        agrees = terms == self.terms and shown.continues(self.shown) and self.text.startswith(typed)
+        return self.text[len(typed) :] if agrees else ""
 
 
 class Sessions:
@@ -55,10 +72,14 @@ class Sessions:
             self._sessions.popitem(last=False)
         return session
 
-    def in_background(self, work: Awaitable[None], seconds: float) -> asyncio.Task[None]:
-        task = asyncio.create_task(asyncio.wait_for(work, seconds))
-        self._tasks.add(task)
+    def in_background(
+        self, work: Coroutine[None, None, None], seconds: float
+    ) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        timer = asyncio.get_running_loop().call_later(seconds, task.cancel)
+        task.add_done_callback(lambda _: timer.cancel())
         task.add_done_callback(self._forget)
+        self._tasks.add(task)
         return task
 
     async def close(self) -> None:
@@ -69,7 +90,7 @@ class Sessions:
     def _forget(self, task: asyncio.Task[None]) -> None:
         self._tasks.discard(task)
         # A failing engine is reported to the next real request.
-        with suppress(asyncio.CancelledError, asyncio.TimeoutError, ProxyError):
+        with suppress(asyncio.CancelledError, ProxyError):
             task.result()
 
 
@@ -82,6 +103,10 @@ class Session:
         self._shared: WeakSet[Generation] = WeakSet()
         self._prefetch: asyncio.Task[None] | None = None
         self._prefetched_start: tuple[int, ...] = ()
+        self._lingering = ExitStack()
+        self._latest_job: Job | None = None
+        self._was_late = False  # the editor hung up on its last request
+        self._offer: Offer | None = None
 
     def budget_for(self, document: Document, request: CompletionRequest) -> Budget:
         budget = Budget.of_context(self.model.context_length, request.max_tokens)
@@ -97,23 +122,73 @@ class Session:
             holds_snippets=request.caller.names_editor,
         )
 
+    @contextmanager
+    def answering(self, choice: Choice) -> Iterator[None]:
+        shown, job = choice.prompt.shown, choice.job
+        terms = choice.min_confidence, job.stops, job.max_new_tokens, job.sampling
+        if shown and self._offer and job.keeps_cache:
+            choice.promised = self._offer.rest_at(shown, terms)
+        self._latest_job = job
+        try:
+            yield
+        finally:
+            if job.keeps_cache and not job.is_background:
+                self._was_late = not choice.finish_reason
+                if shown and choice.finish_reason and choice.min_confidence:
+                    self._offer = Offer(shown, terms, choice.text.replace("\r\n", "\n"))
+            self._start_prefetch(choice.prompt, job)
+
     async def generate(
-        self, prompt: Prompt, job: Job, request: CompletionRequest
+        self, choice: Choice, request: CompletionRequest
     ) -> AsyncGenerator[Step, None]:
         """The tokens after the cursor, from the first generation that agrees with the typing."""
+        prompt, job = choice.prompt, choice.job
         is_remembered = request.num_candidates == 1 and self._can_be_typed_through(job)
         for generation, typed, is_earlier in self._sources(prompt, job, is_remembered):
             with generation.kept_for(job):
-                async for step in generation.read(job, typed):
-                    if not is_earlier:
-                        yield step
-                    elif step.tokens or step.finish_reason:
-                        all_cached = PromptRead(len(prompt.ids))
-                        yield step._replace(prefill=all_cached, earlier_prompt=generation.prompt)
-                    if step.finish_reason:
-                        return
+                self._lingering.close()
+                try:
+                    async for step in generation.read(job, typed):
+                        if not is_earlier:
+                            yield step
+                        elif step.tokens or step.finish_reason:
+                            yield step._replace(
+                                prefill=PromptRead(len(prompt.ids)),
+                                earlier_prompt=generation.prompt,
+                                is_overdue=self._was_late,
+                            )
+                        if step.finish_reason:
+                            return
+                except (asyncio.CancelledError, GeneratorExit):
+                    is_wanted = choice.min_confidence or not choice.finish_reason
+                    if is_remembered and is_wanted and job is self._latest_job:
+                        self._linger(generation, job, typed, choice)
+                    raise
 
-    def prefetch(self, prompt: Prompt, job: Job) -> None:
+    def _linger(self, generation: Generation, job: Job, typed: bytes, choice: Choice) -> None:
+        """Write on without a request: the next key may well agree, or be a Tab that wants more."""
+        num_read = max(choice.num_read - 1, 0)
+
+        def is_far_enough(token: Token) -> bool:
+            chance = math.exp(token.score.logprob) if token.score else 1.0
+            return b"\n" in token.data or chance < choice.min_confidence
+
+        async def write_on() -> None:
+            tokens: list[Token] = []
+            async for step in generation.read(job, typed):
+                tokens += step.tokens
+                if len(tokens) > num_read + LINGER_TOKENS or any(
+                    map(is_far_enough, tokens[num_read:])
+                ):
+                    return
+
+        self._lingering = kept = ExitStack()
+        kept.enter_context(generation.kept_for(job))
+        task = self._sessions.in_background(write_on(), LINGER_SECONDS)
+        task.add_done_callback(lambda _: kept.close())
+        kept.callback(task.cancel)
+
+    def _start_prefetch(self, prompt: Prompt, job: Job) -> None:
         """Have the engine prefill the full window, if the answer came from a short one."""
         start = prompt.fuller_ids[:SAME_START]
         if not start or not self.model.abilities.background_work:
@@ -122,7 +197,9 @@ class Session:
             if start == self._prefetched_start:
                 return
             self._prefetch.cancel()
-        job = replace(job, prompt_ids=prompt.fuller_ids, max_new_tokens=0, is_background=True)
+        job = replace(
+            job, prompt_ids=prompt.fuller_ids, max_new_tokens=0, logprobs=None, is_background=True
+        )
         self._prefetch = self._sessions.in_background(self._prefill(job), PREFETCH_SECONDS)
         self._prefetched_start = start
 
@@ -138,7 +215,11 @@ class Session:
         """In the order to try them. Each has the typed text to skip, and whether it is older."""
         for generation in self._remembered if is_remembered else ():
             typed = generation.typed_since(prompt)
-            if typed is not None and generation.job.sampling == job.sampling:
+            is_alike = (generation.job.sampling, generation.job.logprobs) == (
+                job.sampling,
+                job.logprobs,
+            )
+            if typed is not None and is_alike:
                 yield generation, typed, True
                 break
         # Healed, and then as typed: not every engine can be made to write the typed text again.

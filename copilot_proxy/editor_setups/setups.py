@@ -8,6 +8,7 @@ from string import Template
 from urllib.parse import quote, urlsplit
 
 from copilot_proxy.editor_setups.templates import TEMPLATES, Setup
+from copilot_proxy.optimizations import DEFAULT_MIN_CONFIDENCE
 
 __all__ = ["ANY_MODEL", "KEY_PLACEHOLDER", "Setup", "setups"]
 
@@ -33,6 +34,7 @@ def setups(
         "port": str(parts.port or (443 if parts.scheme == "https" else 80)),
         "path": parts.path,
         "model": model,
+        "min_confidence": str(DEFAULT_MIN_CONFIDENCE),
         "key": key or "",
         "any_key": key or "any",
     }

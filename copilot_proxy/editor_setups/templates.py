@@ -44,6 +44,7 @@ models:
     apiKey: "$key"
     roles: [autocomplete]
     defaultCompletionOptions: {maxTokens: 128}
+    requestOptions: {extraBodyProperties: {min_confidence: $min_confidence}}
     autocompleteOptions: {modelTimeout: 2000}""",
         note=f"No sign-in. {_ONLY_READ}",
     ),
@@ -149,6 +150,7 @@ require("minuet").setup({
       end_point = "$url/v1/completions",
       model = "$model",
       api_key = function() return "$any_key" end,
+      optional = { min_confidence = $min_confidence },
     },
   },
 })""",

@@ -8,9 +8,9 @@ from copilot_proxy.engines.tokenizers.base import Tokenizer
 
 FinishReason = Literal["stop", "length"]
 
-# Taken off the logit of a token that stops short of a forced start's end. Its probability counts
-# every way to go on, of which only one fits, so " n" would beat " numpy" for the text " nump".
-# This constant chose as well as a search that scored each whole spelling.
+# For engines that cannot search a forced start's spellings. It is taken off the logit of a token
+# that stops short of the text's end: its probability counts every way to go on, of which only one
+# fits, so " n" would beat " numpy" for the text " nump".
 SHORTFALL_PENALTY = 3.0
 
 
@@ -121,6 +121,8 @@ class Abilities:
     forced_start: bool = True
     max_top_k: int | None = None
     background_work: bool = False  # it cancels a job at once, and keeps the prompts that it read
+    # It takes the likeliest spelling of a forced start, and scores its tokens given that text.
+    searches_spellings: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

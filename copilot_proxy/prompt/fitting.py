@@ -13,10 +13,11 @@ MOST_CHARACTERS_PER_TOKEN = 8  # spares us tokenizing what cannot fit
 
 
 def fit(parts: Parts, layout: Layout, budget: int) -> Parts:
-    prefix, suffix, around = parts
+    prefix, suffix, around = parts.prefix, parts.suffix, parts.around
 
     def frame_size(around: Surroundings) -> int:
-        seams = SEAM_TOKENS * (bool(around.path) + len(around.snippets))
+        is_split = parts.line_goes_last and suffix is not None
+        seams = SEAM_TOKENS * (bool(around.path) + len(around.snippets) + is_split)
         return len(layout.lay_out(Parts("", suffix and "", around)).ids) + seams
 
     shown = around._replace(snippets=())
@@ -35,7 +36,7 @@ def fit(parts: Parts, layout: Layout, budget: int) -> Parts:
             could_fit = len(snippet.text) <= spare * MOST_CHARACTERS_PER_TOKEN
             if could_fit and frame_size(with_snippet) <= spare:
                 shown = with_snippet
-    return Parts(before.text, suffix and after.text, shown)
+    return parts._replace(prefix=before.text, suffix=suffix and after.text, around=shown)
 
 
 Encode = Callable[[str], list[int]]

@@ -9,6 +9,8 @@ from typing import NamedTuple
 from copilot_proxy.engines.tokenizers.base import Tokenizer
 from copilot_proxy.prompt.families import MARKER, Family
 
+LONGEST_LINE_MOVED = 400  # characters; a file of one line must not leave the prefix empty
+
 _FIELDS = re.compile(rf"{MARKER.pattern}|\{{(\w+)\}}|([^\[{{]+)")
 
 
@@ -30,6 +32,9 @@ class Parts(NamedTuple):
     prefix: str
     suffix: str | None  # None asks for plain text, whatever the family
     around: Surroundings
+    # An infill's prefix ends at the line's start, and the line follows the last marker. Typing then
+    # only appends to the prompt, where it would make the engine prefill the suffix again.
+    line_goes_last: bool = False
 
     def continues(self, earlier: "Parts") -> bool:
         """Whether all that has changed is that text was typed at the cursor."""
@@ -51,7 +56,7 @@ class Prompt:
 
 class _Text(NamedTuple):
     text: str
-    is_prefix: bool = False
+    field: str = ""
 
 
 class Layout:
@@ -94,24 +99,24 @@ class Layout:
         return end_ids | self._textless_ids if is_one_file else end_ids
 
     def lay_out(self, shown: Parts) -> Prompt:
-        prefix, suffix, around = shown
         ids, before_cursor = list(self.tokenizer.start_ids), slice(0)
-        family = Family() if suffix is None else self.family
-        parts = _parts(family, prefix, suffix or "", around)
+        family = Family() if shown.suffix is None else self.family
+        parts = _parts(family, shown)
         # Text between two markers is tokenized in one piece, as it was in training.
         for _, run in groupby(parts, key=type):
             items = list(run)
             texts = [item for item in items if isinstance(item, _Text)]
             ids += [self.tokenizer.markers[item] for item in items if isinstance(item, str)]
-            has_prefix, start = any(text.is_prefix for text in texts), len(ids)
+            fields, start = {text.field for text in texts}, len(ids)
             if text := "".join(text.text for text in texts):
-                ids += self.encode(text, continues=not has_prefix)
-            if has_prefix:
+                ids += self.encode(text, continues="prefix" not in fields)
+            if fields & {"prefix", "line"}:
                 before_cursor = slice(start, len(ids))
         return Prompt(ids=tuple(ids), before_cursor=before_cursor, shown=shown)
 
 
-def _parts(family: Family, prefix: str, suffix: str, around: Surroundings) -> Iterator[str | _Text]:
+def _parts(family: Family, shown: Parts) -> Iterator[str | _Text]:
+    prefix, around = shown.prefix, shown.around
     comments, template = "", family.infill or "{prefix}"
     is_named = family.named_infill and (around.path or (family.other_file and around.snippets))
     if is_named:
@@ -124,12 +129,16 @@ def _parts(family: Family, prefix: str, suffix: str, around: Surroundings) -> It
             comments += _as_comment(f"{snippet.path}\n{snippet.text}", around.comment) + "\n"
     if around.path and not is_named:
         comments += _as_comment(around.path, around.comment)
-    yield from _fill(template, path=around.path, prefix=comments + prefix, suffix=suffix)
+    line = prefix[prefix.rfind("\n") + 1 :]
+    if shown.line_goes_last and len(line) <= LONGEST_LINE_MOVED:
+        template, prefix = template + "{line}", prefix[: len(prefix) - len(line)]
+    texts = {"prefix": comments + prefix, "suffix": shown.suffix or "", "line": line}
+    yield from _fill(template, path=around.path, **texts)
 
 
 def _fill(template: str, **texts: str) -> Iterator[str | _Text]:
     for marker, name, literal in _FIELDS.findall(template):
-        yield marker or _Text(texts[name] if name else literal, is_prefix=name == "prefix")
+        yield marker or _Text(texts[name] if name else literal, name)
 
 
 def _as_comment(text: str, comment: str) -> str:

@@ -37,16 +37,18 @@ SNIPPET_SECONDS = 10.0  # for which a named editor's snippets are held
 class Budget(NamedTuple):
     """What a prompt may cost, in tokens."""
 
+    limit: int  # the context, less room for the answer
     full_window: int
     first_window: int | None = None  # in a new file; None where nobody is typing
     uncached: int = UNLIMITED  # the most that a keystroke may leave the engine to prefill
-    suffix: int = UNLIMITED  # it follows the cursor, so it is prefilled again and again
+    suffix: int = UNLIMITED  # it follows the cursor, so it is prefilled again for each line
     is_still: bool = True
     holds_snippets: bool = False
 
     @classmethod
     def of_context(cls, context_length: int, max_tokens: int) -> "Budget":
-        return cls(context_length - min(max_tokens, int(context_length * ANSWER_SHARE)))
+        limit = context_length - min(max_tokens, int(context_length * ANSWER_SHARE))
+        return cls(limit, limit)
 
     def for_typing(self, seconds: float, speed: float | None, *, prefetches: bool) -> "Budget":
         """The speed is in tokens a second. No speed, or 0 seconds, is no limit."""
@@ -55,12 +57,12 @@ class Budget(NamedTuple):
         first = int(speed * (seconds or DEFAULT_LATENCY_BUDGET_MS / 1000))
         first = max(SMALLEST_FIRST_WINDOW, first)
         full = max(SMALLEST_FULL_WINDOW, first * (FIRST_WINDOWS_PER_FULL if prefetches else 1))
-        full = min(self.full_window, full if seconds else UNLIMITED)
+        full = min(self.limit, full if seconds else UNLIMITED)
+        budget = Budget(self.limit, full, min(first, full))
         if not (seconds and prefetches):
-            return Budget(full, min(first, full))
-        return Budget(
-            full, min(first, full), int(first * TOLERANCE), int(first * FIRST_SUFFIX_SHARE)
-        )
+            return budget
+        uncached, suffix = int(first * TOLERANCE), int(first * FIRST_SUFFIX_SHARE)
+        return budget._replace(uncached=uncached, suffix=suffix)
 
 
 class Anchor(NamedTuple):
@@ -69,6 +71,7 @@ class Anchor(NamedTuple):
     shown: Parts  # as it was at first
     path: str
     offered: int  # a hash of the surroundings that the client sent, which may be huge
+    room: int  # tokens that it may grow to, even if the machine has slowed down since
     is_full: bool  # False for a first window
     is_whole: bool  # it began where the client's text did
     slides: bool  # the client is known to cut its text
@@ -124,7 +127,8 @@ def _for_typing(
 
     def anchor_of(shown: Parts, *, is_full: bool, slides: bool = False) -> Anchor:
         is_whole = shown.prefix == parts.prefix
-        return Anchor(shown, parts.around.path, hash(parts.around), is_full, is_whole, slides, now)
+        path, offered = parts.around.path, hash(parts.around)
+        return Anchor(shown, path, offered, budget.full_window, is_full, is_whole, slides, now)
 
     found = _find(history.anchors, parts, budget)
     full = _still_window(found, parts, layout, budget, now) if budget.is_still else None
@@ -138,7 +142,7 @@ def _for_typing(
         return full, history
 
     for start, anchor in sorted(found, key=lambda item: item[0]):
-        window = _if_it_fits(_from(start, anchor, parts), layout, budget.full_window)
+        window = _window_at(start, anchor, parts, layout, budget)
         if window and history.num_uncached(window.ids) <= budget.uncached:
             break
     else:
@@ -175,7 +179,7 @@ Found = list[tuple[int, Anchor]]  # each with its place in the client's text, th
 
 def _find(anchors: Sequence[Anchor], parts: Parts, budget: Budget) -> Found:
     prefix, found = parts.prefix, []
-    earliest = max(0, len(prefix) - budget.full_window * MOST_CHARACTERS_PER_TOKEN)
+    earliest = max(0, len(prefix) - budget.limit * MOST_CHARACTERS_PER_TOKEN)
     for anchor in anchors:
         start = prefix.find(anchor.shown.prefix[:HEAD_LENGTH], earliest)
         # With the cursor moved up to near its start, a window shows too little.
@@ -187,8 +191,12 @@ def _find(anchors: Sequence[Anchor], parts: Parts, budget: Budget) -> Found:
     return found
 
 
-def _from(start: int, anchor: Anchor, parts: Parts) -> Parts:
-    return Parts(parts.prefix[start:], parts.suffix, anchor.shown.around)
+def _window_at(
+    start: int, anchor: Anchor, parts: Parts, layout: Layout, budget: Budget
+) -> Prompt | None:
+    """None once it has outgrown its room."""
+    shown = parts._replace(prefix=parts.prefix[start:], around=anchor.shown.around)
+    return _if_it_fits(shown, layout, min(budget.limit, max(anchor.room, budget.full_window)))
 
 
 def _still_window(
@@ -205,7 +213,7 @@ def _still_window(
     )
     if is_sliding_off or has_gained_a_top or has_old_snippets:
         return None
-    return _if_it_fits(_from(start, anchor, parts), layout, budget.full_window)
+    return _window_at(start, anchor, parts, layout, budget)
 
 
 def _slides(prefix: str, found: Found, anchors: Sequence[Anchor]) -> bool:

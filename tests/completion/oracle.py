@@ -18,7 +18,7 @@ class Oracle:
     ):
         self.model = Model(
             name="oracle",
-            tokenizer=byte_tokenizer(*INFILL * infill),
+            tokenizer=byte_tokenizer(*INFILL * infill, words=[b"aab", b"cd", b" a", b"\n  a"]),
             context_length=8192,
             abilities=Abilities(background_work=background_work, forced_start=forced_start),
             reading_speed=speed,

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from copilot_proxy.completion import session
 from copilot_proxy.completion.completer import Completer
 from copilot_proxy.completion.request import Caller, Snippet
 from copilot_proxy.engines.base import Sampling
@@ -117,14 +118,60 @@ async def test_a_later_key_joins_a_run_that_has_written_nothing_yet(is_agreeing,
     assert len(engine.jobs) == num_jobs
 
 
-async def test_a_run_stops_when_its_last_reader_leaves():
-    engine = Oracle()
+@pytest.mark.parametrize("is_editor", [True, False])
+async def test_only_an_editors_generation_outlives_its_request_and_not_for_long(
+    is_editor, monkeypatch
+):
+    engine, asked = Oracle(), request("x = ")
     engine.gate.clear()
-    task = asyncio.ensure_future(answer(Completer(engine), request("x = ")))
+    asked = asked if is_editor else replace(asked, editor=None)
+    task = asyncio.ensure_future(answer(Completer(engine), asked))
     await until(lambda: engine.running)
+    monkeypatch.setattr(session, "LINGER_SECONDS", 0.05 if is_editor else 600)
+    task.cancel()
+    await until(lambda: not engine.running)
+    assert len(engine.jobs) == 1
+
+
+async def hang_up_on(completer, asked):
+    task = asyncio.ensure_future(answer(completer, asked))
+    await settle()
     task.cancel()
     await settle()
-    assert (engine.running, len(engine.jobs)) == ([], 1)
+
+
+@pytest.mark.parametrize(("is_agreeing", "num_jobs"), [(True, 1), (False, 2)])
+async def test_the_next_key_takes_over_what_was_hung_up_on(is_agreeing, num_jobs, monkeypatch):
+    monkeypatch.setattr(session, "LINGER_SECONDS", 600)
+    engine, first = Oracle(), request("w = ", stops=("\n",))
+    completer = Completer(engine)
+    engine.gate.clear()
+    await hang_up_on(completer, first)
+    assert engine.running == engine.jobs != []
+    engine.gate.set()
+    await settle()
+    key = (await cold(first)).text[0] if is_agreeing else "z"
+    second = request("w = " + key, stops=("\n",), max_tokens=1)
+    assert (await answer(completer, second)).text == (await cold(second)).text
+    await settle()
+    assert (len(engine.jobs), engine.running) == (num_jobs, [])
+
+
+async def test_a_generation_writes_only_so_much_for_nobody(monkeypatch):
+    monkeypatch.setattr(session, "LINGER_SECONDS", 600)
+    engine, gate = ScriptedEngine(*map(str, range(500))), asyncio.Event()
+    generate = engine.generate
+
+    async def gated(job):
+        await gate.wait()
+        async for event in generate(job):
+            yield event
+
+    engine.generate = gated
+    await hang_up_on(Completer(engine), request("w = ", max_tokens=500))
+    gate.set()
+    await settle()
+    assert session.LINGER_TOKENS <= engine.num_steps <= session.LINGER_TOKENS + 2
 
 
 async def text_of(completion):

@@ -25,7 +25,9 @@ def text(start, end):
 
 async def shown(completer, *arguments, **options):
     # A warm draw is never answered from an earlier prompt.
-    completion = await answer(completer, request(*arguments, sampling=WARM, **options))
+    completion = await answer(
+        completer, request(*arguments, sampling=WARM, min_confidence=0, **options)
+    )
     await settle()
     return completion.prompt_seen.shown
 
@@ -122,9 +124,9 @@ async def test_the_model_sees_only_what_this_request_or_this_editor_sent(seed):
 
 
 def test_an_engine_that_cannot_prefetch_gets_one_useful_window():
-    budget = Budget(8000).for_typing(0.4, 100, prefetches=False)
+    budget = Budget(8000, 8000).for_typing(0.4, 100, prefetches=False)
     assert (budget.full_window, budget.uncached) == (1024, UNLIMITED)
-    assert Budget(8000).for_typing(0.4, 10_000, prefetches=False).full_window == 4000
+    assert Budget(8000, 8000).for_typing(0.4, 10_000, prefetches=False).full_window == 4000
 
 
 async def test_speed_is_learnt_from_long_prompts_alone(monkeypatch):

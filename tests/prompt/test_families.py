@@ -88,8 +88,11 @@ def test_layout_healing_and_end_tokens(family, tmp_path):
         assert jobs[-1].prompt_ids == expected(bare, "x = 1\nimport num")
 
         server.complete(extra={"language": "python", "context": CONTEXT}, nwo="me/shop", **ask)
-        assert jobs[-1].prompt_ids == expected(in_repository, "x = 1\nimport")
-        assert jobs[-1].forced_start == b" num"
+        # The cursor's line comes last, so that typing leaves the rest cached.
+        seen = tokenizer.decode(list(jobs[-1].prompt_ids), skip_special_tokens=False)
+        still = expected(in_repository + "import num", "x = 1\n")
+        assert jobs[-1].prompt_ids == still[: len(jobs[-1].prompt_ids)]
+        assert seen + jobs[-1].forced_start.decode() == tokenizer.decode(list(still), False)
 
         marker_ids = {tokenizer.token_to_id(marker) for marker in markers}
         for marker_id in marker_ids:

@@ -1,6 +1,7 @@
 """Each family's layout, marker for marker."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import pytest
 
@@ -23,7 +24,24 @@ def test_an_empty_suffix_is_still_an_infill(suffix):
     engine = ScriptedEngine(markers=QWEN)
     with serving(engine) as server:
         server.complete(prompt="def cube(", suffix=suffix)
-    assert engine.prompt_seen().endswith(f"«<|fim_suffix|>»{suffix}«<|fim_middle|>»")
+    assert engine.prompt_seen().endswith(f"«<|fim_suffix|>»{suffix}«<|fim_middle|>»def cube(")
+
+
+def test_typing_within_a_line_only_appends_to_the_prompt():
+    engine, seen = ScriptedEngine(markers=QWEN), []
+    with serving(engine, without="typed-through") as server:
+        for length in range(1, 12):
+            server.complete(prompt="a = 1\n" + "b = a + max(a"[:length], suffix="\nprint(b)\n")
+            seen.append(engine.prompt_seen())
+    assert seen[0] == "«<|fim_prefix|>»a = 1\n«<|fim_suffix|>»\nprint(b)\n«<|fim_middle|>»b"
+    assert all(later.startswith(earlier) for earlier, later in pairwise(seen))
+
+
+def test_a_very_long_line_stays_in_the_prefix():
+    engine = ScriptedEngine(markers=QWEN)
+    with serving(engine) as server:
+        server.complete(prompt="x" * 401, suffix="\n")
+    assert engine.prompt_seen().endswith("x«<|fim_suffix|>»\n«<|fim_middle|>»")
 
 
 def test_when_space_is_short_the_text_at_the_cursor_and_the_markers_stay():
@@ -33,7 +51,8 @@ def test_when_space_is_short_the_text_at_the_cursor_and_the_markers_stay():
         response = server.post(prompt=above + "x =", suffix=below, max_tokens=500)
     seen, [job] = engine.prompt_seen(), engine.jobs
     assert seen.startswith("«<|fim_prefix|>»above\n")
-    assert "near\nx" in seen
+    assert "near\n«<|fim_suffix|>»" in seen
+    assert seen.endswith("«<|fim_middle|>»x =")
     assert "«<|fim_suffix|>»\nnext\nbelow\n" in seen
     assert 50 <= job.max_new_tokens <= 200 - len(job.prompt_ids)
     assert {"x-prompt-truncated", "x-suffix-truncated"} <= response.headers.keys()

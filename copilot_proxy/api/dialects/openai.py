@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
+from dataclasses import replace
 from typing import Annotated, Any
 
 from pydantic import Field, PlainValidator
@@ -86,6 +87,7 @@ class SamplingFields(Strict):
     presence_penalty: float = Field(0.0, ge=-2, le=2)
     frequency_penalty: float = Field(0.0, ge=-2, le=2)
     logit_bias: LogitBias = Field(default_factory=dict)
+    min_confidence: float | None = Field(None, ge=0, le=1)
 
     def to_sampling(self, default_temperature: float) -> Sampling:
         return Sampling(
@@ -104,7 +106,8 @@ class SamplingFields(Strict):
         return CompletionRequest(
             prompts=(prefix,),
             suffix=suffix,
-            editor=editor,
+            editor=replace(editor, is_identified=True),
+            min_confidence=self.min_confidence,
             max_tokens=max_tokens,
             sampling=self.to_sampling(EDITOR_TEMPERATURE),
             stops=self.stop,
@@ -147,6 +150,7 @@ class CompletionBody(SamplingFields):
             num_candidates=self._num_candidates(),
             echo=self.echo,
             logprobs=self.logprobs,
+            min_confidence=self.min_confidence,
         )
 
     async def reply(self, completion: Completion) -> Json:

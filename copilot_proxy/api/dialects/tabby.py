@@ -1,5 +1,6 @@
 """Tabby's dialect: `segments` in place of a prompt, and what its plug-ins call at start-up."""
 
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Literal
 
@@ -15,6 +16,7 @@ from copilot_proxy.completion.request import CompletionRequest, Editor, Snippet
 # Plug-ins ask no older server for its settings, and so would go on reporting their use to Tabby.
 API_VERSION = "0.9.0"
 MAX_SNIPPETS = 64
+BY_HAND = 0.8  # the temperature is all that marks a request that the user asked for
 
 
 class TabbySnippet(Strict):
@@ -58,7 +60,9 @@ class TabbyBody(SamplingFields):
             path=segments.filepath,
             snippets=tuple(Snippet(snippet.filepath, snippet.body) for snippet in snippets),
         )
-        return self.to_editor_request(segments.prefix, segments.suffix, editor)
+        request = self.to_editor_request(segments.prefix, segments.suffix, editor)
+        is_by_hand = self.min_confidence is None and request.sampling.temperature >= BY_HAND
+        return replace(request, min_confidence=0) if is_by_hand else request
 
     async def reply(self, completion: Completion) -> Json:
         """Tabby's reply is a part of OpenAI's."""

@@ -12,6 +12,7 @@ WINDOW = 4000  # characters
 COPILOT_WINDOW, COPILOT_SUFFIX, COPILOT_SNIPPET = 24_000, 3000, 1000  # about 7,000 tokens in all
 CHARACTERS_PER_COPILOT_KEY = 4  # a plain server takes seconds over each block
 TYPO_RATE = 0.05
+WHOLE: dict[str, object] = {"min_confidence": 0}  # only the whole rest of a line counts as right
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -73,7 +74,7 @@ def _copilot(passages: Sequence[Passage]) -> Iterator[Key]:
                     "stop": ["\n\n"],
                     "max_tokens": 64,
                 }
-                yield Key(body=body, rest=place.rest, path=passage.path)
+                yield Key(body=body | WHOLE, rest=place.rest, path=passage.path)
 
 
 def _two_files(passages: Sequence[Passage]) -> Iterator[Key]:
@@ -90,7 +91,7 @@ def _two_files(passages: Sequence[Passage]) -> Iterator[Key]:
 
 def _key(passage: Passage, place: Place) -> Key:
     prompt = last_lines(place.above, WINDOW)
-    body = {"prompt": prompt, "suffix": "", "stop": ["\n"], "max_tokens": 48}
+    body = {"prompt": prompt, "suffix": "", "stop": ["\n"], "max_tokens": 48} | WHOLE
     return Key(body=body, rest=place.rest, path=passage.path)
 
 

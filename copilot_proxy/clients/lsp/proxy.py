@@ -27,14 +27,21 @@ class Proxy:
         self._client = EditorClient(route, api_key, str(uuid.uuid4()))
 
     async def suggest(
-        self, sides: Sides, *, path: str, language: str, passages: Sequence[Passage]
+        self,
+        sides: Sides,
+        *,
+        path: str,
+        language: str,
+        passages: Sequence[Passage],
+        is_by_hand: bool,
     ) -> str:
-        """Cancelling this closes the connection, which stops the model."""
+        """Cancelling this closes the connection."""
         others = (f"Compare this snippet from {other.path}:\n{other.text}" for other in passages)
         body = {
             "prompt": _end_of(sides.prefix),
             "suffix": sides.suffix[:REACH],
             "extra": {"language": language, "context": [f"Path: {path}", *others]},
+            "min_confidence": 0 if is_by_hand else None,
         }
         try:
             reply = await self._client.post(body)

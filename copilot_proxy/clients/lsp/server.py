@@ -41,7 +41,9 @@ class Suggester:
         asked_of = document.version
         if self._latest:
             self._latest.cancel()
-        self._latest = task = asyncio.ensure_future(self._suggest(document, params.position))
+        is_by_hand = params.context.trigger_kind == types.InlineCompletionTriggerKind.Invoked
+        asking = self._suggest(document, params.position, is_by_hand=is_by_hand)
+        self._latest = task = asyncio.ensure_future(asking)
         try:
             await asyncio.wait([task])
         finally:
@@ -55,7 +57,9 @@ class Suggester:
         here = types.Range(params.position, params.position)
         return types.InlineCompletionList([types.InlineCompletionItem(text, range=here)])
 
-    async def _suggest(self, document: TextDocument, position: types.Position) -> str:
+    async def _suggest(
+        self, document: TextDocument, position: types.Position, *, is_by_hand: bool
+    ) -> str:
         if document.version is None:  # it is not open, and pygls would read it from the disk
             return ""
         path = self._name(document)
@@ -71,7 +75,11 @@ class Suggester:
         passages = self._neighbours[document.uri].choose(sides, others)
         try:
             text = await self._proxy.suggest(
-                sides, path=path, language=document.language_id or "", passages=passages
+                sides,
+                path=path,
+                language=document.language_id or "",
+                passages=passages,
+                is_by_hand=is_by_hand,
             )
         except NoSuggestions as failure:
             self._tell_once(failure.status, str(failure))

@@ -4,20 +4,24 @@ import asyncio
 import logging
 import queue
 import threading
+import time
 from collections.abc import AsyncGenerator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from copilot_proxy.engines.base import Abilities, Event, Finish, Job, Model
-from copilot_proxy.engines.embedded.llama import LlamaContext, LlamaModel, has_gpu
+from copilot_proxy.engines.embedded.llama import LlamaContext, LlamaModel, Span, has_gpu
 from copilot_proxy.engines.embedded.preflight import check_model_file
 from copilot_proxy.engines.embedded.scheduler import Scheduler, batch_size
 from copilot_proxy.engines.embedded.sequence import Sequence
 from copilot_proxy.engines.embedded.sizing import Device, choose_size, should_use_gpu
-from copilot_proxy.engines.embedded.speed import measure_prefill_speed
+from copilot_proxy.engines.embedded.speed import Pace
 from copilot_proxy.errors import EngineFailure, EngineUnavailable, InvalidRequest, SetupError
 
 logger = logging.getLogger(__name__)
+
+WARM_UP_ROUNDS, WARM_UP_SECONDS = 3, 1.0
 
 
 class EmbeddedEngine:
@@ -56,21 +60,22 @@ class EmbeddedEngine:
             )
         except SetupError as error:
             raise SetupError(f"Cannot make {size}: {error}. Lower --context or --slots.") from None
+        self._pace = Pace(size.num_threads)
+        self._warm_up(min(size.chunk_size, size.context_length))
         self.model = Model(
             name=name,
             tokenizer=self._weights.read_tokenizer(),
             context_length=size.context_length,
-            abilities=Abilities(background_work=True),
+            abilities=Abilities(background_work=True, searches_spellings=True),
             max_parallel_jobs=size.num_slots,
-            reading_speed=measure_prefill_speed(
-                self._context, min(size.chunk_size, size.context_length)
-            ),
+            reading_speed=self._pace.prefill_speed,
             engine_name="llama.cpp",
             is_compute_bound=not use_gpu,
         )
         self.model.tokenizer.build_tables()
         self._scheduler = Scheduler(
             self._context,
+            self._pace,
             num_slots=size.num_slots,
             chunk_size=size.chunk_size,
             swap_bytes=size.swap_bytes if swaps else 0,
@@ -82,6 +87,8 @@ class EmbeddedEngine:
 
     async def describe(self) -> Model:
         await self.check_health()
+        if self.model.prefill_speed != self._pace.prefill_speed:
+            self.model = replace(self.model, reading_speed=self._pace.prefill_speed)
         return self.model
 
     async def check_health(self) -> None:
@@ -120,6 +127,17 @@ class EmbeddedEngine:
         await asyncio.to_thread(self._thread.join)
         self._context.close()
         self._weights.close()
+
+    def _warm_up(self, num_tokens: int) -> None:
+        """Maps the weights in, and gives the first request a prefill speed to go by."""
+        times: list[float] = []
+        while len(times) < WARM_UP_ROUNDS and sum(times[1:]) < WARM_UP_SECONDS:
+            started_at = time.perf_counter()
+            self._context.set_threads(self._pace.choose_threads(started_at))
+            self._context.decode([Span(0, 0, [0] * num_tokens, num_logits=1)])
+            times.append(time.perf_counter() - started_at)
+            self._context.truncate(0, 0)
+        self._pace.note_pass(num_tokens, min(times))
 
     def _check(self, job: Job) -> None:
         """The last guard before native code, where a bad id or length aborts the process."""

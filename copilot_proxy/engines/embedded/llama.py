@@ -170,7 +170,7 @@ class LlamaContext:
         if not memory:
             raise SetupError("it is not a model that continues text")
         self._handle, self._memory = handle, memory
-        self._vocab_size, self._num_threads = model.vocab_size, num_threads
+        self._vocab_size = model.vocab_size
         self._batch = c.llama_batch_init(batch_size, 0, 1)
 
     def decode(self, spans: Sequence[Span]) -> list[list[Logits]]:
@@ -197,9 +197,7 @@ class LlamaContext:
             raise EngineFailure(f"llama.cpp could not run the model: {_take_error()}")
         return [[self._logits(row) for row in rows[span.slot]] for span in spans]
 
-    def spare_a_core(self, is_wanted: bool) -> None:
-        """While this is set, passes leave a core to the editor and to the server's own loop."""
-        count = max(1, self._num_threads - is_wanted)
+    def set_threads(self, count: int) -> None:
         c.llama_set_n_threads(self._handle, count, count)
 
     def abort(self, is_wanted: bool) -> None:

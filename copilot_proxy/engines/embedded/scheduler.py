@@ -1,11 +1,12 @@
 """The engine's loop: admit sequences, run one batch, record its tokens."""
 
 import threading
-from contextlib import suppress
+import time
 
 from copilot_proxy.engines.embedded.llama import Aborted, LlamaContext, Span
 from copilot_proxy.engines.embedded.sequence import Sequence
 from copilot_proxy.engines.embedded.slots import FEW_TOKENS, Slots, SwapSpace
+from copilot_proxy.engines.embedded.speed import Pace
 from copilot_proxy.engines.queue.shares import Shares
 from copilot_proxy.engines.tokenizers.base import shared_length
 
@@ -21,9 +22,15 @@ def batch_size(chunk_size: int, num_slots: int) -> int:
 
 class Scheduler:
     def __init__(
-        self, context: LlamaContext, *, num_slots: int, chunk_size: int, swap_bytes: int = 0
+        self,
+        context: LlamaContext,
+        pace: Pace,
+        *,
+        num_slots: int,
+        chunk_size: int,
+        swap_bytes: int = 0,
     ) -> None:
-        self._context = context
+        self._context, self._pace = context, pace
         self._slots = Slots(context, num_slots, SwapSpace(swap_bytes))
         self._shares = Shares()
         self._chunk_size = chunk_size
@@ -52,16 +59,7 @@ class Scheduler:
         self._retire()
         self._admit()
         if batch := self._next_batch():
-            self._set_batch(batch)
-            with suppress(Aborted):
-                logits = self._context.decode(list(batch.values()))
-                for (sequence, span), rows in zip(batch.items(), logits, strict=True):
-                    sequence.advance(span, rows)
-            for sequence, span in batch.items():
-                if sequence.job.owner:
-                    self._shares.charge(sequence.job, len(span.token_ids))
-                if len(sequence.slot.ids) < span.position + len(span.token_ids):
-                    self._slots.drop_unrecorded(sequence.slot)
+            self._run(batch)
 
     def cancel(self, sequence: Sequence) -> None:
         """From any thread."""
@@ -86,11 +84,25 @@ class Scheduler:
         self._running, self._waiting = [], []
         self._slots.reset()
 
-    def _set_batch(self, batch: dict[Sequence, Span]) -> None:
-        self._context.spare_a_core(all(sequence.job.is_background for sequence in batch))
+    def _run(self, batch: dict[Sequence, Span]) -> None:
         with self._abort_lock:
             self._batch = batch
             self._context.abort(_is_dispensable(batch))
+        for sequence, span in batch.items():
+            if sequence.job.owner:
+                self._shares.charge(sequence.job, len(span.token_ids))
+        started_at, spans = time.perf_counter(), list(batch.values())
+        self._context.set_threads(self._pace.choose_threads(started_at))
+        try:
+            logits = self._context.decode(spans)
+        except Aborted:
+            for sequence, span in batch.items():
+                sequence.slot.truncate(span.position)
+        else:
+            num_tokens = sum(len(span.token_ids) for span in spans)
+            self._pace.note_pass(num_tokens, time.perf_counter() - started_at)
+            for (sequence, span), rows in zip(batch.items(), logits, strict=True):
+                sequence.advance(span, rows)
 
     def _retire(self) -> None:
         for sequence in self._running:

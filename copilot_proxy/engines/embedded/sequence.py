@@ -15,10 +15,15 @@ from copilot_proxy.engines.base import (
     PromptRead,
     Score,
     Token,
-    shortfall_penalty,
 )
 from copilot_proxy.engines.embedded.llama import Span
-from copilot_proxy.engines.embedded.sampling import Logits, Sampler, score
+from copilot_proxy.engines.embedded.sampling import (
+    Logits,
+    Sampler,
+    SpellingSearch,
+    log_softmax,
+    score,
+)
 from copilot_proxy.engines.embedded.slots import Slot
 from copilot_proxy.errors import EngineFailure
 
@@ -30,11 +35,15 @@ class Sequence:
         self.job = job
         self.prompt = np.array(job.prompt_ids, np.int32)
         self.is_over = False  # the one field that another thread writes, to cancel
+        self.is_prefilling = True
         self._model = model
         self._emit = emit
-        self._ids = list(job.prompt_ids)
+        self._ids = self.prompt  # the tokens after which logits are wanted next
         self._sampler = Sampler(job.sampling)
-        self._forced = job.forced_start
+        room = model.context_length - len(self.prompt)
+        self._search = (
+            SpellingSearch(job.forced_start, model.tokenizer, room) if job.forced_start else None
+        )
         self._num_left = job.max_new_tokens
         self._num_cached = 0
         self._prompt_scores: list[Score] = []
@@ -45,32 +54,32 @@ class Sequence:
     def num_uncached(self) -> int:
         return len(self._ids) - len(self.slot.ids)
 
-    @property
-    def is_prefilling(self) -> bool:
-        return len(self.slot.ids) < len(self.prompt)
-
     def start(self, slot: Slot) -> None:
         self.slot = slot
-        self._num_cached = len(slot.ids)
+        self._num_cached = min(len(slot.ids), len(self.prompt))
         self._queue_seconds = time.perf_counter() - self._made_at
-        if slot.prompt_logits is not None:
-            with self._failing_alone():
-                self._end_prompt(slot.prompt_logits)
+        with self._failing_alone():
+            self._go_on()
 
     def next_span(self, length: int) -> Span:
         position = len(self.slot.ids)
         is_scored = self.job.score_prompt and self.is_prefilling
         num_logits = length if is_scored else int(length == self.num_uncached)
-        return Span(self.slot.index, position, self._ids[position : position + length], num_logits)
+        token_ids = self._ids[position : position + length].tolist()
+        return Span(self.slot.index, position, token_ids, num_logits)
 
     def advance(self, span: Span, logits: list[Logits]) -> None:
+        end = span.position + len(span.token_ids)
+        self.slot.append(
+            self._ids[span.position : end], logits[-1] if end == len(self._ids) else None
+        )
         with self._failing_alone():
-            was_prefilling = self.is_prefilling
-            self.slot.append(span.token_ids)
-            if was_prefilling:
-                self._prefill(span, logits)
-            else:
-                self._generate(logits[-1])
+            if self.job.score_prompt and self.is_prefilling:
+                for row, token_id in zip(logits, self._ids[span.position + 1 :], strict=False):
+                    self._prompt_scores.append(
+                        score(log_softmax(row), token_id, self.job.logprobs or 0)
+                    )
+            self._go_on()
 
     def fail(self, error: Exception) -> None:
         self.is_over = True
@@ -83,45 +92,53 @@ class Sequence:
         except EngineFailure as failure:
             self.fail(failure)
 
-    def _prefill(self, span: Span, logits: list[Logits]) -> None:
-        if self.job.score_prompt:
-            next_ids = self._ids[span.position + 1 :]
-            for row, token_id in zip(logits, next_ids, strict=False):
-                self._prompt_scores.append(score(row, token_id, self.job.logprobs or 0))
-        if not self.is_prefilling:
-            self.slot.prompt_logits = logits[-1].copy()
-            self._end_prompt(logits[-1])
+    def _go_on(self) -> None:
+        """As far as the slot has the logits. It is left holding a start of the wanted tokens."""
+        while not self.is_over:
+            if (num_kept := self.slot.num_reusable(self._ids)) < len(self._ids):
+                self.slot.truncate(num_kept)
+                return
+            logits = self.slot.logits[num_kept]
+            if self.is_prefilling:
+                self._end_prefill()
+            elif self._search:
+                self._spell(self._search, logits)
+            else:
+                self._generate(logits)
 
-    def _end_prompt(self, logits: Logits) -> None:
+    def _end_prefill(self) -> None:
+        self.is_prefilling = False
         self._emit(PromptRead(self._num_cached, tuple(self._prompt_scores), self._queue_seconds))
-        if self._num_left:
-            self._generate(logits)
-        else:
+        if not self._num_left:
             self._finish("length")
+
+    def _spell(self, search: SpellingSearch, logits: Logits) -> None:
+        if (path := search.extend(log_softmax(self._sampler.adjust(logits)))) is not None:
+            self._ids = np.array([*self.job.prompt_ids, *path], np.int32)
+            return
+        self._search, self._ids = None, self.prompt
+        path, last_id, last_score = search.choose(self._sampler, self.job.logprobs or 0)
+        for token_id in path:
+            self._add(token_id, Score(0.0), is_counted=False)
+        is_past_the_text = len(self._model.tokenizer.decode([*path, last_id])) > len(search.text)
+        self._add(last_id, last_score, is_counted=is_past_the_text)
 
     def _generate(self, logits: Logits) -> None:
-        token_id = self._sampler.pick(logits, self._allowed())
-        if token_id in self.job.end_ids and not self._forced:
+        token_id, top = self._sampler.pick(logits), self.job.logprobs
+        if token_id in self.job.end_ids:
             self._finish("stop")
-            return
+        else:
+            self._add(token_id, None if top is None else score(log_softmax(logits), token_id, top))
+
+    def _add(self, token_id: int, its_score: Score | None, *, is_counted: bool = True) -> None:
         data = self._model.tokenizer.pieces[token_id]
-        top = self.job.logprobs
-        self._emit(Token(data, token_id, None if top is None else score(logits, token_id, top)))
-        self._ids.append(token_id)
-        if not self._forced or len(data) > len(self._forced):
+        self._emit(Token(data, token_id, None if self.job.logprobs is None else its_score))
+        self._ids = np.append(self._ids, np.int32(token_id))
+        if is_counted:
             self._num_left -= 1
             self._sampler.penalise(token_id)
-        self._forced = self._forced[len(data) :]
         if not self._num_left or len(self._ids) >= self._model.context_length:
             self._finish("length")
-
-    def _allowed(self) -> dict[int, float] | None:
-        if not self._forced:
-            return None
-        tokenizer = self._model.tokenizer
-        if ids := tokenizer.ids_agreeing_with(self._forced):
-            return {id_: shortfall_penalty(tokenizer.pieces[id_], self._forced) for id_ in ids}
-        raise EngineFailure("The model has no token for the text before the cursor.")
 
     def _finish(self, reason: FinishReason) -> None:
         self.is_over = True

@@ -2,8 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -46,28 +45,39 @@ FEW_TOKENS = 16
 # Copying this many cached tokens takes less time than reading one.
 COPIES_PER_READ = 32
 FEWEST_TOKENS_SWAPPED = 128
+NUM_LOGITS_KEPT = 6
 
 
 @dataclass(eq=False, slots=True)
 class Slot:
+    context: LlamaContext
     index: int
     ids: TokenIds
     owner: str | None = None
-    # The cache holds no logits. With those that followed its last prompt, the same prompt needs no
-    # forward pass, and gets bit for bit the same first token.
-    prompt_logits: Logits | None = None
+    # The KV cache holds no logits. With those of its prompt and its last few tokens, by length, a
+    # keystroke that backs up over them needs no forward pass to get there again.
+    logits: dict[int, Logits] = field(default_factory=dict)
     prompt_length: int = 0
     is_worth_swapping: bool = False
     is_busy: bool = False
     last_used: int = 0
 
-    def append(self, token_ids: Sequence[int]) -> None:
-        self.ids = np.concatenate((self.ids, token_ids), dtype=np.int32)
+    def append(self, token_ids: TokenIds, logits: Logits | None) -> None:
+        self.ids = np.concatenate((self.ids, token_ids))
+        if logits is not None:
+            self.logits[len(self.ids)] = logits.copy()
+        if len(self.logits) > NUM_LOGITS_KEPT:
+            del self.logits[min(self.logits.keys() - {self.prompt_length})]
 
-    def num_reusable(self, prompt: TokenIds) -> int:
-        shared = shared_length(self.ids, prompt)
-        has_logits = self.prompt_logits is not None and self.prompt_length == len(prompt)
-        return shared if has_logits else min(shared, len(prompt) - 1)
+    def truncate(self, length: int) -> None:
+        """Also drops what an aborted pass had added."""
+        self.ids = self.ids[: self.context.truncate(self.index, length)]
+        self.logits = {end: row for end, row in self.logits.items() if end <= len(self.ids)}
+
+    def num_reusable(self, ids: TokenIds) -> int:
+        """All of them only if the logits that follow are here too."""
+        shared = shared_length(self.ids, ids)
+        return shared if len(ids) in self.logits else min(shared, len(ids) - 1)
 
     def num_lost(self, num_kept: int) -> int:
         """Of its prompt's tokens; an answer is cheap to lose."""
@@ -77,7 +87,7 @@ class Slot:
 class Slots:
     def __init__(self, context: LlamaContext, count: int, swap: SwapSpace) -> None:
         self._context = context
-        self._slots = [Slot(index, np.empty(0, np.int32)) for index in range(count)]
+        self._slots = [Slot(context, index, np.empty(0, np.int32)) for index in range(count)]
         self._swap = swap
         self._clock = itertools.count(1)
 
@@ -86,15 +96,14 @@ class Slots:
         return not all(slot.is_busy for slot in self._slots)
 
     def acquire(self, job: Job, prompt: TokenIds) -> Slot:
-        """An idle slot that holds as much of the prompt's start as any did, and nothing else."""
+        """An idle slot that holds as much of the prompt's start as any did."""
         # Scores need the logits that no cache keeps.
         owner = None if job.score_prompt else job.owner
         reusable = {s: s.num_reusable(prompt) if s.owner == owner else 0 for s in self._slots}
         target = self._choose_idle(reusable)
         num_kept = self._fill(target, reusable, owner, prompt)
-        target.ids = prompt[: self._context.truncate(target.index, num_kept)]
-        if len(target.ids) < len(prompt):
-            target.prompt_logits = None
+        if num_kept < len(prompt):
+            target.truncate(num_kept)
         target.owner, target.is_worth_swapping = job.owner, job.keeps_cache
         target.prompt_length, target.is_busy = len(prompt), True
         return target
@@ -102,15 +111,11 @@ class Slots:
     def release(self, slot: Slot) -> None:
         slot.is_busy, slot.last_used = False, next(self._clock)
 
-    def drop_unrecorded(self, slot: Slot) -> None:
-        """Forget what was decoded into a slot and not appended, as by an aborted pass."""
-        slot.ids = slot.ids[: self._context.truncate(slot.index, len(slot.ids))]
-
     def reset(self) -> None:
         """Forget everything: after a failure, what the caches hold is unknown."""
         for index, slot in enumerate(self._slots):
             self._context.truncate(index, 0)
-            self._slots[index] = Slot(index, slot.ids[:0])
+            self._slots[index] = Slot(self._context, index, slot.ids[:0])
 
     def _choose_idle(self, reusable: dict[Slot, int]) -> Slot:
         idle = [slot for slot in self._slots if not slot.is_busy]
@@ -143,12 +148,13 @@ class Slots:
                 self._swap.remove(swapped)  # it lives on in the slot
             self._swap_out(target, num_kept)
             self._context.restore(target.index, swapped.state)
+            target.ids, target.logits = swapped.ids, {}
             return num_swapped
         self._swap_out(target, num_kept)
         is_same_prompt = reusable[source] == len(prompt) > num_kept
         if is_same_prompt or is_worth_copying(reusable[source], source.ids):
             self._context.restore(target.index, self._context.save(source.index))
-            target.prompt_logits = source.prompt_logits
+            target.ids, target.logits = source.ids, dict(source.logits)
             return reusable[source]
         return num_kept
 

@@ -1,19 +1,61 @@
-"""How fast this machine reads a prompt."""
+"""How fast this machine is now, and how many threads it has room for."""
 
+import os
 import time
+from collections import deque
+from collections.abc import Callable
+from statistics import median
+from typing import NamedTuple
 
-from copilot_proxy.engines.embedded.llama import LlamaContext, Span
+import psutil
 
-ROUNDS = 3  # the first also maps the weights in
-ENOUGH_SECONDS = 1.0
+SAMPLE_SECONDS = 0.4  # the system counts its time in hundredths
+TOLERATED_LOAD = 0.4  # of a core, which an editor takes without stalling anyone
+FEWEST_TOKENS_TIMED = 32
+NUM_SPEEDS_KEPT = 5
+NOTABLE_CHANGE = 1.5  # windows are sized by the speed, and should not move with its noise
 
 
-def measure_prefill_speed(context: LlamaContext, num_tokens: int) -> float:
-    """In tokens a second. It leaves the cache empty."""
-    times: list[float] = []
-    while len(times) < ROUNDS and sum(times[1:]) < ENOUGH_SECONDS:
-        started_at = time.perf_counter()
-        context.decode([Span(0, 0, [0] * num_tokens, num_logits=1)])
-        times.append(time.perf_counter() - started_at)
-        context.truncate(0, 0)
-    return num_tokens / min(times)
+class Usage(NamedTuple):
+    """Seconds so far."""
+
+    wall: float
+    others: float  # that other programs have run on this process's cores
+    num_cores: int
+
+
+def read_usage() -> Usage:
+    cores = psutil.cpu_times(percpu=True)
+    if hasattr(os, "sched_getaffinity"):
+        cores = [cores[index] for index in os.sched_getaffinity(0) if index < len(cores)]
+    # Programs that were made nice give way by themselves.
+    busy = sum(core.user + core.system for core in cores)
+    return Usage(time.perf_counter(), busy - time.process_time(), len(cores))
+
+
+class Pace:
+    """A pass has hundreds of barriers, so one thread that must share its core stalls them all."""
+
+    def __init__(self, max_threads: int, read_usage: Callable[[], Usage] = read_usage) -> None:
+        self.num_threads = self._max_threads = max_threads
+        self.prefill_speed: float | None = None  # in tokens a second
+        self._read_usage = read_usage
+        self._usage = read_usage()
+        self._speeds: deque[float] = deque(maxlen=NUM_SPEEDS_KEPT)
+
+    def choose_threads(self, now: float) -> int:
+        """As many as other programs have lately left cores for."""
+        if now - self._usage.wall >= SAMPLE_SECONDS:
+            before, self._usage = self._usage, self._read_usage()
+            load = (self._usage.others - before.others) / (self._usage.wall - before.wall)
+            num_free = int(self._usage.num_cores - load + TOLERATED_LOAD)
+            self.num_threads = max(1, min(self._max_threads, num_free))
+        return self.num_threads
+
+    def note_pass(self, num_tokens: int, seconds: float) -> None:
+        if num_tokens < FEWEST_TOKENS_TIMED:
+            return
+        self._speeds.append(num_tokens / seconds)
+        speed, known = median(self._speeds), self.prefill_speed
+        if known is None or not 1 / NOTABLE_CHANGE < speed / known < NOTABLE_CHANGE:
+            self.prefill_speed = speed

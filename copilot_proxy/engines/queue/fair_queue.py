@@ -20,7 +20,7 @@ from copilot_proxy.errors import Busy
 
 T = TypeVar("T")
 
-URGENT_SECONDS = 0.75  # a job that has run for longer is no keystroke's
+URGENT_SECONDS = 0.75  # a job that decodes for longer is no keystroke's
 PATIENCE_SECONDS = 5.0  # a busy server may never fall quiet, and speculation must be answered
 
 
@@ -96,6 +96,9 @@ class FairQueue:
                 waited = time.perf_counter() - joined_at if has_waited else 0.0
                 async with aclosing(self._engine.generate(ticket.job)) as events:
                     while event := await _unless_preempted(events, ticket):
+                        ticket.timer = ticket.timer or asyncio.get_running_loop().call_later(
+                            URGENT_SECONDS, self._end_urgency, ticket
+                        )
                         if not isinstance(event, PromptRead):
                             if waited and not has_begun:
                                 yield PromptRead(0, queue_seconds=waited)
@@ -157,8 +160,6 @@ class FairQueue:
         if not ticket.job.is_background:
             self._served_at[ticket.job.owner] = next(self._clock)
         _settle(ticket.may_run, True)
-        loop = asyncio.get_running_loop()
-        ticket.timer = loop.call_later(URGENT_SECONDS, self._end_urgency, ticket)
 
     def _end_urgency(self, ticket: Ticket) -> None:
         ticket.is_urgent = False

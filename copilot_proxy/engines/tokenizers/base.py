@@ -2,15 +2,17 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import pairwise
+from itertools import accumulate, chain, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 from copilot_proxy.errors import InvalidRequest
+
+TokenIds = NDArray[np.int32]
 
 # Pre-tokenizers built on C++'s std::regex recurse once per character of a match and overflow the
 # stack on a long one, so longer runs are tokenized in parts. Source code has none.
@@ -24,6 +26,7 @@ _LAST_GAP = re.compile(r".*[a-z]( )[a-z]", re.S)
 _SPANS_A_GAP = re.compile(rb"[a-z] ")
 _NUM_PARTS_KEPT, _LONGEST_PART_KEPT = 8192, 1024
 _NUM_HEADS_KEPT, _LONGEST_HEAD_KEPT = 128, 32_768
+_NUM_ENDINGS_TRIED = 16
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -90,18 +93,35 @@ class Tokenizer:
 
     def ids_agreeing_with(self, text: bytes) -> list[int]:
         """The tokens that begin with this text, or that it begins with."""
-        agreeing: list[int] = []
-        for length in range(1, len(text)):
-            agreeing += self._ids_between(text[:length], text[:length] + b"\0")
-        return agreeing + self._ids_between(text, text + b"\xff" * self.longest_piece)
+        return [*self.ids_short_of(text), *self.ids_starting_with(text).tolist()]
 
-    def _ids_between(self, low: bytes, high: bytes) -> list[int]:
-        ids, piece = self._ids_by_piece, self.pieces.__getitem__
-        return ids[bisect_left(ids, low, key=piece) : bisect_left(ids, high, key=piece)]
+    def ids_short_of(self, text: bytes) -> list[int]:
+        starts = (text[:length] for length in range(1, len(text)))
+        return [id_ for start in starts for id_ in self._ids_between(start, start + b"\0").tolist()]
+
+    def ids_starting_with(self, text: bytes) -> TokenIds:
+        return self._ids_between(text, text + b"\xff" * self.longest_piece)
+
+    def spellings_before(self, head: str, rest: str) -> Iterator[list[int]]:
+        """The head's tokens, in texts that go on with `rest` and have a token boundary there."""
+        # The lowest ids are the commonest tokens. A word may also follow, and take the last space.
+        commonest = np.sort(self.ids_starting_with(rest.encode()))[:_NUM_ENDINGS_TRIED]
+        others = (self.pieces[id_].decode(errors="ignore") for id_ in commonest)
+        size = len(head.encode())
+        for ending in chain([rest, rest + "a"], others):
+            ids = self.encode(head + ending, continues=True)
+            ends = [0, *accumulate(len(self.pieces[id_]) for id_ in ids)]
+            if size in ends:
+                yield ids[: ends.index(size)]
+
+    def _ids_between(self, low: bytes, high: bytes) -> TokenIds:
+        pieces, ids = self._sorted_pieces
+        return ids[bisect_left(pieces, low) : bisect_left(pieces, high)]
 
     @cached_property
-    def _ids_by_piece(self) -> list[int]:
-        return sorted(range(len(self.pieces)), key=self.pieces.__getitem__)
+    def _sorted_pieces(self) -> tuple[list[bytes], TokenIds]:
+        ids = sorted(range(len(self.pieces)), key=self.pieces.__getitem__)
+        return [self.pieces[id_] for id_ in ids], np.array(ids, np.int32)
 
     @cached_property
     def adds_space(self) -> bool:
@@ -115,9 +135,6 @@ class Tokenizer:
     @cached_property
     def marker_spellings(self) -> Mapping[int, str]:
         return {id_: spelling for spelling, id_ in self.markers.items()}
-
-
-TokenIds = NDArray[np.int32]
 
 
 def shared_length(left: TokenIds, right: TokenIds) -> int:

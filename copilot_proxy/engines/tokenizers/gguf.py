@@ -38,7 +38,7 @@ def read_gguf_tokenizer(file: Path) -> tuple[tokenizers.Tokenizer, dict[str, Any
     """The tokenizer, and its settings as a checkpoint would hold them. Raises ValueError."""
     with file.open("rb") as stream:
         try:
-            fields = _tokenizer_fields(stream)
+            fields = read_tokenizer_fields(stream)
             return _library_tokenizer(fields), _settings(fields)
         except (struct.error, LookupError, TypeError, OverflowError, MemoryError):
             raise ValueError(f"{file.name} is damaged, or holds no vocabulary") from None
@@ -81,7 +81,7 @@ def _settings(fields: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _tokenizer_fields(stream: BinaryIO) -> dict[str, Any]:
+def read_tokenizer_fields(stream: BinaryIO) -> dict[str, Any]:
     # gguf's own reader makes several arrays for each token, which takes it many seconds.
     def number(code: str) -> Any:
         return struct.unpack("<" + code, stream.read(struct.calcsize("<" + code)))[0]

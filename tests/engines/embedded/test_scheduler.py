@@ -4,10 +4,11 @@ import random
 
 import pytest
 
-from copilot_proxy.engines.base import Finish, Job, Model, PromptRead, Token
+from copilot_proxy.engines.base import Finish, Job, Model, PromptRead, Sampling, Token
 from copilot_proxy.engines.embedded.llama import LlamaContext, LlamaModel
 from copilot_proxy.engines.embedded.scheduler import STEPS_BETWEEN_CHUNKS, Scheduler, batch_size
 from copilot_proxy.engines.embedded.sequence import Sequence
+from copilot_proxy.engines.embedded.speed import Pace
 
 CHUNK, CONTEXT = 32, 400
 
@@ -28,7 +29,7 @@ class Loop:
         )
         self.model = Model(name="tiny", tokenizer=weights.read_tokenizer(), context_length=CONTEXT)
         self.scheduler = Scheduler(
-            self.context, num_slots=num_slots, chunk_size=CHUNK, swap_bytes=swap_bytes
+            self.context, Pace(1), num_slots=num_slots, chunk_size=CHUNK, swap_bytes=swap_bytes
         )
         self.batches = []
         decode = self.context.decode
@@ -75,7 +76,8 @@ def test_sequences_share_each_batch(weights):
 @pytest.mark.parametrize("num_slots", [1, 3])
 def test_choices_read_their_prompt_once_and_run_in_waves(weights, num_slots):
     loop = Loop(weights, num_slots)
-    answers = [loop.add(prompt_of(100), 4)[1] for _ in range(7)]
+    unlike = (Sampling(logit_bias={number: 100}) for number in range(1, 8))
+    answers = [loop.add(prompt_of(100), 4, sampling=sampling)[1] for sampling in unlike]
     loop.run()
     assert sum(map(sum, loop.batches)) == 100 + 7 * 3
     assert max(map(len, loop.batches)) == num_slots
@@ -121,6 +123,14 @@ def test_a_forced_start_is_spelled_out_and_not_charged(weights):
     loop = Loop(weights)
     data = b"".join(t.data for t in tokens(loop.complete([5], 2, forced_start=b"zq zq zq")))
     assert data.startswith(b"zq zq zq")
+
+
+def test_a_key_that_backs_up_over_what_was_just_written_needs_no_pass(weights):
+    loop = Loop(weights)
+    written = tokens(loop.complete(prompt_of(50), 4))
+    loop.batches.clear()
+    again = tokens(loop.complete([*prompt_of(50), written[0].id], 3))
+    assert (again, loop.batches) == (written[1:], [])
 
 
 def test_after_a_failure_the_next_job_is_served(weights):
@@ -209,6 +219,9 @@ def test_edits_and_cancellations_never_leave_a_stale_context(weights, seed):
         base = chance.choice(prompts)
         kept = chance.choice([len(base), len(base) - 1, chance.randrange(len(base))])
         prompts.append((base[:kept] + prompt_of(chance.choice([0, 1, 40]), number))[:300] or [1])
+        if chance.random() < 0.3 and started:  # as after a Tab
+            earlier, events = started[-1]
+            prompts[-1] = [*earlier.job.prompt_ids, *(t.id for t in tokens(events)[:-1])][:300]
         started.append(loop.add(prompts[-1], chance.randrange(12), keeps_cache=True))
         for _ in range(chance.randrange(4)):
             loop.scheduler.step()

@@ -48,7 +48,7 @@ export class Editor {
     { button: "accept-word", key: "Ctrl-ArrowRight", run: acceptWord },
     { key: "Meta-ArrowRight", run: acceptWord },
     { button: "dismiss", key: "Escape", run: () => this.#dismiss() },
-    { button: "suggest", key: "Ctrl-Enter", run: () => this.suggest() },
+    { button: "suggest", key: "Ctrl-Enter", run: () => this.suggest({ isByHand: true }) },
   ];
 
   constructor(suggester) {
@@ -68,8 +68,8 @@ export class Editor {
     this.#view.focus();
   }
 
-  suggest() {
-    this.#suggester.ask(this.#view, this.#file);
+  suggest({ isByHand = false } = {}) {
+    this.#suggester.ask(this.#view, this.#file, isByHand);
     return true;
   }
 

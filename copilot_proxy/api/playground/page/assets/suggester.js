@@ -6,6 +6,8 @@ import { ghost, showGhost } from "./ghost.js";
 import { EditorView } from "./vendor/codemirror.js";
 
 const SLOW_MS = 2000;
+const NOTHING_TO_ADD = "The model has nothing to add here.";
+const NOTHING_SURE = "Nothing sure enough to show. Suggest asks anyway.";
 
 export class Suggester {
   #request = null;
@@ -24,7 +26,8 @@ export class Suggester {
     this.#end("");
   }
 
-  async ask(view, file) {
+  /** Whoever asks by hand gets the whole suggestion, however unsure the model is. */
+  async ask(view, file, isByHand = false) {
     this.cancel();
     const { empty, head } = view.state.selection.main;
     if (!empty || this.#status.asksForKey) return;
@@ -32,6 +35,7 @@ export class Suggester {
       prompt: view.state.sliceDoc(0, head),
       suffix: view.state.sliceDoc(head),
       extra: { language: file.languageId, context: [`Path: ${file.name}`] },
+      min_confidence: isByHand ? 0 : null,
     };
     const { signal } = (this.#request = new AbortController());
     byId("editor-card").dataset.waiting = "true";
@@ -53,7 +57,7 @@ export class Suggester {
       const shown = view.state.field(ghost);
       if (trace.typed_through && shown.startsWith(text)) text = shown;
       showGhost(view, text);
-      this.#end(text ? "" : "The model has nothing to add here.");
+      this.#end(text ? "" : isByHand ? NOTHING_TO_ADD : NOTHING_SURE);
       if (text) view.dispatch({ effects: EditorView.announce.of(`Suggestion: ${text}`) });
       this.#status.succeeded();
       this.#onAnswer({ ...trace, firstText, total });
@@ -63,7 +67,7 @@ export class Suggester {
       this.#end("");
       this.#status.failed(error);
       if (error.retrySeconds) {
-        this.#timer = setTimeout(() => this.ask(view, file), error.retrySeconds * 1000);
+        this.#timer = setTimeout(() => this.ask(view, file, isByHand), error.retrySeconds * 1000);
       }
     }
   }

@@ -1,0 +1,129 @@
+"""Show only what the model is sure of, and nothing where nobody wants help."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from copilot_proxy.completion.document import Document
+from copilot_proxy.completion.request import CompletionRequest
+from copilot_proxy.engines.base import Token
+from copilot_proxy.optimizations import DEFAULT_MIN_CONFIDENCE
+from copilot_proxy.trim.cursor import Cursor, indent_of
+from copilot_proxy.trim.rules import Draft
+
+Placed = tuple[Token, int]  # a token, and its offset in the text
+
+# A doubtful word puts all before it at risk, and alone it costs only one more Tab. So its doubt is
+# weighed by the sure text that it would join, in units of so many characters, up to a limit.
+CHARACTERS_AT_STAKE, MOST_AT_STAKE = 3, 24
+FEWEST_KEYS_SAVED = 1.0  # on average, for a suggestion to be worth a glance
+
+# VS Code's and Vim's names for them, and git's files.
+COMMIT_MESSAGES = frozenset(
+    ("scminput", "git-commit", "gitcommit", "commit_editmsg", "merge_msg", "tag_editmsg")
+)
+
+_WORD, _OPERATOR = r"[\w$]", r"[-+*/%&|^<>=!?:.]"
+_INSIDE_A_NAME = re.compile(f"{_WORD}{_WORD}|{_OPERATOR}{_OPERATOR}")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Restraint:
+    """What a server holds back from editors that ask by themselves."""
+
+    min_confidence: float = DEFAULT_MIN_CONFIDENCE
+    quiet_in: frozenset[str] = COMMIT_MESSAGES  # languages, file names and extensions
+
+    def min_confidence_for(self, request: CompletionRequest) -> float:
+        if _is_asked_for(request):
+            return 0.0
+        if request.min_confidence is not None:
+            return request.min_confidence
+        return self.min_confidence if _is_typing(request) else 0.0
+
+    def is_quiet(self, document: Document, request: CompletionRequest) -> bool:
+        editor, cursor = request.editor, document.cursor
+        if not (editor and cursor and request.max_tokens) or _is_asked_for(request):
+            return False
+        if not (request.min_confidence or _is_typing(request)):
+            return False
+        file = PurePosixPath(editor.path.replace("\\", "/").lower())
+        if self.quiet_in & {editor.language.lower(), file.name, file.suffix[1:]}:
+            return True
+        is_restrained = self.min_confidence_for(request) > 0
+        return is_restrained and (_is_before_a_word(cursor) or _has_ended_statement(cursor))
+
+
+def _is_asked_for(request: CompletionRequest) -> bool:
+    return request.min_confidence == 0 or request.num_candidates > 1
+
+
+def _is_typing(request: CompletionRequest) -> bool:
+    return request.identifies_editor and not request.is_untouched
+
+
+def _is_before_a_word(cursor: Cursor) -> bool:
+    return bool(re.match(_WORD, cursor.lines_below[0] if cursor.inserts_lines else cursor.after))
+
+
+def _has_ended_statement(cursor: Cursor) -> bool:
+    line = cursor.before.rstrip()
+    is_nested = cursor.nesting.quote or line.count("(") > line.count(")")
+    return line.endswith(";") and not is_nested and not cursor.after
+
+
+def sure_part(
+    draft: Draft,
+    written: str,
+    tokens: Sequence[Placed],
+    cursor: Cursor | None,
+    min_confidence: float,
+) -> Draft:
+    """What may be shown of a trimmed draft. `written` is the tokens' text, which may go further.
+
+    Given more tokens, it never takes back what it has let through.
+    """
+    if cursor and _leaves_a_finished_line(cursor, draft.text):
+        return draft.end_at(0)
+    limit = -math.log(min_confidence)
+    sure, is_worthwhile = 0, False
+    doubt = sure_doubt = 0.0  # minus the log of the chance that all is right
+    ends = [offset for _, offset in tokens[1:]] + [len(written)]
+    is_over = draft.is_over
+    for (token, _), end in zip(tokens, ends, strict=False):
+        doubt -= token.score.logprob if token.score else 0.0
+        stake = min(sure, MOST_AT_STAKE) / CHARACTERS_AT_STAKE if is_worthwhile else 1
+        if max(doubt, (doubt - sure_doubt) * stake) > limit:
+            is_over = True
+            break
+        is_last = draft.is_over and end >= len(draft.text)
+        if is_last or (end <= len(draft.text) and _can_end_at(written, end, cursor)):
+            sure, sure_doubt = min(end, len(draft.text)), doubt
+            is_worthwhile |= (len(draft.text[:sure].rstrip()) - 1) * math.exp(
+                -doubt
+            ) >= FEWEST_KEYS_SAVED
+        if is_last:
+            break
+    return Draft(draft.text[:sure] if is_worthwhile else "", is_over)
+
+
+def _leaves_a_finished_line(cursor: Cursor, text: str) -> bool:
+    """Whether the text goes straight on to a line that is no body of the cursor's."""
+    first, *others = text.split("\n")
+    following = next((line for line in others if line.strip()), None)
+    if first.strip() or following is None or not cursor.before.strip():
+        return False
+    return indent_of(following) <= indent_of(cursor.before)
+
+
+def _can_end_at(text: str, end: int, cursor: Cursor | None) -> bool:
+    last, following = text[end - 1 : end], text[end : end + 1]
+    if not last.strip():
+        return False
+    if cursor and cursor.inserts_lines:
+        return following == "\n"
+    if not following:
+        return not re.match(f"{_WORD}|{_OPERATOR}", last)
+    return not _INSIDE_A_NAME.match(last + following)
