@@ -5,6 +5,7 @@ from hypothesis import settings
 
 from copilot_proxy.model_store import ModelStore
 from copilot_proxy.settings import Settings
+from tests.quick import too_slow_for_quick
 from tests.servers import running_server
 
 pytest_plugins = ["tests.engines.triton.fixtures", "tests.engines.upstream.fixtures"]
@@ -15,6 +16,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def smollm2_gguf():
+    too_slow_for_quick("models")
     return ModelStore(Settings().cache_dir).get("smollm2-135m").path
 
 

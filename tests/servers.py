@@ -15,6 +15,8 @@ from pathlib import Path
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.workers import IS_SHARING_CORES
+
 COMMAND = [sys.executable, "-m", "copilot_proxy"]
 START_SECONDS = 600  # the first start may download and convert a model
 
@@ -105,6 +107,7 @@ def clean_environment(**changes):
 
 @contextmanager
 def running_server(*flags, env=None, cwd=None, command=COMMAND):
+    threads = {"COPILOT_PROXY_THREADS": 1} if IS_SHARING_CORES else {}
     with tempfile.TemporaryDirectory() as scratch:
         log_path = Path(scratch, "log")
         with log_path.open("wb") as log:
@@ -113,7 +116,7 @@ def running_server(*flags, env=None, cwd=None, command=COMMAND):
                 stdout=log,
                 stderr=log,
                 cwd=cwd or scratch,
-                env=clean_environment(**env or {}),
+                env=clean_environment(**threads | (env or {})),
             )
         try:
             url = _wait_for_url(process, log_path)
@@ -132,5 +135,5 @@ def _wait_for_url(process, log_path):
     while process.poll() is None and time.monotonic() < deadline:
         if ready := re.search(r"Ready at (\S+)\n", log_path.read_text(errors="replace")):
             return ready[1]
-        time.sleep(0.05)
+        time.sleep(0.02)
     raise AssertionError(f"The server did not start:\n{log_path.read_text(errors='replace')}")

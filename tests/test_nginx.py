@@ -18,6 +18,7 @@ from tests.tools import from_conda_forge
 
 SITE = Path(__file__).parents[1] / "docs/nginx.conf"
 MAIN = """
+user root root;  # ignored unless root runs it, whose default may name a group that is not there
 daemon off; master_process off; pid {0}/pid; error_log {0}/main.log;
 events {{}}
 http {{

@@ -8,21 +8,28 @@ import warnings
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 FOLDER = Path(sys.prefix, "tools")
 # Found once, before any test puts stand-ins on PATH.
 PATH = os.environ["PATH"]
 
 
+def one_worker_at_a_time(name):
+    FOLDER.mkdir(exist_ok=True)
+    return FileLock(FOLDER / f"{name}.lock")
+
+
 def from_conda_forge(program, package):
     prefix = FOLDER / program
-    if not (prefix / "bin" / program).exists():
-        managers = (name for name in ("mamba", "conda") if shutil.which(name, path=PATH))
-        manager = "micromamba" if shutil.which("micromamba", path=PATH) else next(managers, None)
-        channel = ["--override-channels", "--channel", "conda-forge"]
-        shutil.rmtree(prefix, ignore_errors=True)
-        create = [manager or "micromamba", "create", "--yes", "--prefix", prefix]
-        install(program, [*create, *channel, package], PATH)
+    with one_worker_at_a_time("conda"):
+        if not (prefix / "bin" / program).exists():
+            managers = ("micromamba", "mamba", "conda")
+            manager = next((name for name in managers if shutil.which(name, path=PATH)), "conda")
+            channel = ["--override-channels", "--channel", "conda-forge"]
+            shutil.rmtree(prefix, ignore_errors=True)
+            create = [manager, "create", "--yes", "--prefix", prefix]
+            install(program, [*create, *channel, package], PATH)
     return str(prefix / "bin" / program)
 
 

@@ -17,14 +17,17 @@ jobs:
   test:
     # The image has a C++ compiler, Chrome, Node.js and conda, with which tests install the rest.
     runs-on: ubuntu-24.04
-    timeout-minutes: 90
+    timeout-minutes: 60
     steps:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
+          # The last is the default. A test serves a completion on the first.
+          python-version: |
+            3.10
+            3.11
       # pip's cache is left out: llama.cpp is built for one runner's CPU, and the next may differ.
       - uses: actions/cache@v4
         with:

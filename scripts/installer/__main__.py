@@ -14,7 +14,7 @@ from copilot_proxy.errors import SetupError
 from copilot_proxy.network.ports import require_free_port
 from scripts.installer.arguments import anchor_arguments, anchor_environment, settings_directory
 from scripts.installer.install import install
-from scripts.installer.progress import say
+from scripts.installer.suite import run_suite
 from scripts.installer.virtualenv import VirtualEnv
 
 VENV = VirtualEnv(CHECKOUT)
@@ -72,15 +72,9 @@ def shutdown(arguments: list[str]) -> None:
         down(Path.cwd())
 
 
-def test(arguments: list[str]) -> None:
+def test(arguments: list[str]) -> NoReturn:
     install(VENV, device="cpu", extras=["dev"])
-    checks = (["ruff", "check"], ["ruff", "format", "--check"], ["lint-imports"], ["mypy"])
-    environment = {**os.environ, "PATH": f"{VENV.python.parent}{os.pathsep}{os.environ['PATH']}"}
-    for step in (*checks, ["pytest", *arguments]):
-        say(f"== {' '.join(step)}")
-        command = [str(VENV.python.with_name(step[0])), *step[1:]]
-        if status := subprocess.run(command, cwd=CHECKOUT, env=environment).returncode:
-            sys.exit(status)
+    sys.exit(run_suite(VENV, arguments))
 
 
 def _hand_over(command: str, arguments: list[str]) -> NoReturn:
@@ -106,7 +100,6 @@ def main(caller: Path, script: str, arguments: list[str]) -> None:
     try:
         if script == "test":
             test(arguments)
-            return
         os.chdir(settings_directory(caller, CHECKOUT))
         if not caller.samefile(Path.cwd()):
             anchor_environment(caller)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from copilot_proxy.api.dialects.infill import within_limits
 from copilot_proxy.completion.request import Delta
 from tests.scripted import HANG, ScriptedEngine, serving
-from tests.servers import parse_events
+from tests.servers import eventually, parse_events
 
 PLACE = {"input_prefix": "def f(x):\n", "prompt": "    if x:", "input_suffix": "\n"}
 SCRIPT = ["\n        a", "()", "\n        b", "()", "\n    else", ":", "\n        c", "()"]
@@ -51,12 +51,17 @@ def test_response_fields_are_given_under_their_paths():
     }
 
 
-def test_a_warming_call_generates_nothing():
-    engine = ScriptedEngine(*SCRIPT)
+@pytest.mark.parametrize("background_work", [False, True])
+def test_a_warming_call_reads_the_chunks_and_generates_nothing(background_work):
+    engine = ScriptedEngine(*SCRIPT, background_work=background_work)
     chunks = [{"filename": "a.h", "text": "int a;\n"}]
-    reply = infill(engine, input_prefix="", prompt="", input_extra=chunks, n_predict=0)
+    fields = {"input_prefix": "", "prompt": "", "input_extra": chunks, "n_predict": 0}
+    with serving(engine) as server:
+        reply = server.http.post("/infill", json=PLACE | fields)
+        eventually(lambda: engine.jobs)
     assert (reply.json()["content"], engine.num_steps) == ("", 0)
-    assert all(job.max_new_tokens == 0 for job in engine.jobs)
+    assert [job.max_new_tokens for job in engine.jobs] == [0]
+    assert "// int a;\n" in engine.prompt_seen()
 
 
 def test_sampling_options_reach_the_engine():

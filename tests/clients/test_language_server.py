@@ -108,6 +108,6 @@ def test_a_loopback_server_is_reached_without_the_http_proxy(engine):
 
 
 def test_it_imports_none_of_the_server():
-    code = "import sys, copilot_proxy.editors.lsp.server; print(*sys.modules)"
+    code = "import sys, copilot_proxy.clients.lsp.server; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"copilot_proxy.engines", "copilot_proxy.api", "numpy"} & set(modules)

@@ -5,7 +5,9 @@ import sys
 import openai
 import pytest
 
+from tests.quick import too_slow_for_quick
 from tests.servers import clean_environment
+from tests.tools import one_worker_at_a_time
 
 COUNTING = "n = [1, 2, 3, 4,"
 NO_PROXY = {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}
@@ -46,11 +48,13 @@ def test_the_openai_client_is_told_which_field_is_wrong(client):
 @pytest.fixture(scope="session")
 def old_openai(request):
     """openai 0.28 cannot share an environment with the current client."""
+    too_slow_for_quick("models")
     folder = request.config.cache.mkdir("openai-0.28.1")
-    if not (folder / "installed").exists():
-        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--upgrade"]
-        subprocess.run([*pip, "--target", folder, "openai==0.28.1"], check=True)
-        (folder / "installed").touch()
+    with one_worker_at_a_time("openai"):
+        if not (folder / "installed").exists():
+            pip = [sys.executable, "-m", "pip", "install", "--quiet", "--upgrade"]
+            subprocess.run([*pip, "--target", folder, "openai==0.28.1"], check=True)
+            (folder / "installed").touch()
     return folder
 
 

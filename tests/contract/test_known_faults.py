@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.servers import eventually
+
 
 def test_a_stop_string_that_spans_tokens_never_shows(server):
     request = {"prompt": "n = [1, 2, 3, 4,", "stop": ["7, 8"]}
@@ -101,6 +103,11 @@ def test_odd_characters_reach_no_native_fault(server, text):
 
 def test_no_code_or_credential_is_logged(server):
     headers = {"Authorization": "Bearer secret-key"}
-    for body in {"prompt": "secret_code", "max_tokens": 1}, {"prompt": "secret_code", "n": 0}:
+    served, refused = (
         server.http.post("/v1/completions?key=secret", content=json.dumps(body), headers=headers)
+        for body in ({"prompt": "secret_code", "max_tokens": 1}, {"prompt": "secret_code", "n": 0})
+    )
+    assert (served.status_code, refused.status_code) == (200, 400)
+    # A request is logged after its reply, and a log with no line for it would prove nothing.
+    eventually(lambda: all(r.headers["X-Request-Id"] in server.log for r in (served, refused)))
     assert "secret" not in server.log

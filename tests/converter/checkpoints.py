@@ -1,14 +1,17 @@
-"""Seeded random checkpoints of the real architectures, and transformers' answers for them."""
+"""Seeded random checkpoints of the real architectures, and transformers' answers for them.
+
+PyTorch takes seconds to import, so that waits until a test makes a model.
+"""
 
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-import torch
-import transformers
 from tokenizers import AddedToken, Tokenizer, decoders, models, pre_tokenizers, trainers
 
 from converter import hub
+from tests.quick import too_slow_for_quick
 
 KINDS = ("codegen", "codegen2", "gptj", "gpt_neox", "gpt_neox_sequential")
 END_OF_TEXT = "<|endoftext|>"
@@ -21,16 +24,18 @@ _CORPUS = "def area(width, height):\n    return width * height\n\nimport numpy a
 @dataclass(frozen=True)
 class Checkpoint:
     folder: Path
-    model: transformers.PreTrainedModel
+    model: Any
     tokenizer: Tokenizer
 
     @property
     def end_id(self):
         return self.tokenizer.token_to_id(END_OF_TEXT)
 
-    @torch.no_grad()
     def logits(self, token_ids):
-        return self.model(torch.tensor([list(token_ids)])).logits[0].numpy()
+        import torch
+
+        with torch.no_grad():
+            return self.model(torch.tensor([list(token_ids)])).logits[0].numpy()
 
     def greedy(self, token_ids, count):
         """The next `count` ids, not stopping at the end token."""
@@ -45,6 +50,9 @@ def build_checkpoint(folder, kind="codegen", *, tokenizer=None, seed=0, **config
 
     The tokenizer is a small one of CodeGen's design unless `codegen_tokenizer()` is passed.
     """
+    too_slow_for_quick("models")
+    import transformers
+
     tokenizer = tokenizer or small_tokenizer(infill=kind == "codegen2")
     rows = -(-tokenizer.get_vocab_size() // 1024) * 1024  # padded, as in the real models
     model = transformers.AutoModelForCausalLM.from_config(_config(kind, rows, config)).eval()
@@ -63,6 +71,8 @@ def build_checkpoint(folder, kind="codegen", *, tokenizer=None, seed=0, **config
 
 def resave_as_released(checkpoint, shards=1):
     """Turn the folder into what 2022 published: pickles with buffers, and a wrong end id."""
+    import torch
+
     state = checkpoint.model.state_dict()
     mask = torch.tril(torch.ones(1, 1, _CONTEXT, _CONTEXT, dtype=torch.uint8))
     for layer in range(_LAYERS):
@@ -79,6 +89,8 @@ def resave_as_released(checkpoint, shards=1):
 
 
 def save_pickles(folder, state, shards=1):
+    import torch
+
     (folder / "model.safetensors").unlink(missing_ok=True)
     if shards == 1:
         torch.save(state, folder / "pytorch_model.bin")
@@ -111,12 +123,15 @@ def small_tokenizer(infill=False):
 
 def codegen_tokenizer():
     """CodeGen's real one: GPT-2's, from the hub, and then runs of spaces and tabs."""
+    too_slow_for_quick("models")
     tokenizer = Tokenizer.from_file(str(hub.download("openai-community/gpt2", "tokenizer.json")))
     tokenizer.add_tokens([AddedToken(run, normalized=True) for run in WHITESPACE_TOKENS])
     return tokenizer
 
 
 def _config(kind, rows, overrides):
+    import transformers
+
     common = {"vocab_size": rows, "bos_token_id": 0, "eos_token_id": 0}
     if kind in ("codegen", "codegen2", "gptj"):
         sizes = {"n_embd": _HIDDEN, "n_head": _HEADS, "n_layer": _LAYERS, "n_positions": _CONTEXT}
@@ -135,14 +150,15 @@ def _config(kind, rows, overrides):
     return transformers.GPTNeoXConfig(**common | sizes | neox | overrides)
 
 
-@torch.no_grad()
 def _randomise(model, seed):
     """transformers starts biases at zero and attention nearly uniform, which would hide faults."""
+    import torch
+
     generator = torch.Generator().manual_seed(seed)
     embedding = model.get_input_embeddings().weight
     for name, parameter in sorted(model.named_parameters()):
-        parameter.normal_(generator=generator)
+        values = parameter.detach().normal_(generator=generator)
         if parameter.ndim == 1:
-            parameter.mul_(0.2).add_(1 if name.endswith("weight") else 0)
+            values.mul_(0.2).add_(1 if name.endswith("weight") else 0)
         elif parameter is not embedding:
-            parameter.mul_(1.5 / parameter.shape[1] ** 0.5)
+            values.mul_(1.5 / parameter.shape[1] ** 0.5)

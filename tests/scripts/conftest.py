@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 from tests.deploy.directories import checkpoint
+from tests.quick import too_slow_for_quick
 from tests.scripts.checkout import Checkout
 
 __all__ = ["checkpoint"]
@@ -18,6 +19,7 @@ def fresh(tmp_path):
 @pytest.fixture(scope="session")
 def first_launch(tmp_path_factory):
     """One real first launch: its folder, a copy to restore that from, and what it printed."""
+    too_slow_for_quick("installs with the real pip")
     folder = tmp_path_factory.mktemp("installed").resolve()
     checkout = Checkout(folder / "home")
     checkout.create()

@@ -37,7 +37,26 @@ def test_every_problem_is_reported_at_once_before_anything_is_installed(fresh):
     assert not (fresh.path / ".venv").exists()
 
 
+def python_that_claims(checkout, minor):
+    """A working Python that reports another version."""
+    (checkout.home / "sitecustomize.py").write_text(
+        f"import sys; sys.version_info = (3, {minor}, 0, 'final', 0)"
+    )
+    checkout.programs.add("claimant", 'PYTHONPATH="$HOME" exec "$REAL_PYTHON" -B "$@"')
+    return "claimant"
+
+
 def test_an_old_python_gets_the_fix(fresh):
+    output = fresh.run("launch.sh", "--help", status=1, PYTHON=python_that_claims(fresh, 9))
+    assert "Python 3.10 or later" in output
+    assert "apt-get install python3" in output
+
+
+def test_the_oldest_python_that_is_promised_is_taken(fresh):
+    assert "Usage:" in fresh.run("launch.sh", "--help", PYTHON=python_that_claims(fresh, 10))
+
+
+def test_a_python_that_does_not_run_gets_the_fix(fresh):
     assert "Python 3.10 or later" in fresh.run("launch.sh", status=1, PYTHON="false")
 
 
@@ -128,7 +147,7 @@ def _is_running(process):
         return False
 
 
-def test_scripts_test_adds_the_dev_extra_and_stops_at_the_first_failure(installed):
+def test_scripts_test_adds_the_dev_extra_and_fails_with_any_of_its_steps(installed):
     for tool in ("ruff", "lint-imports", "mypy", "pytest"):
         script = f"import os, sys; print('ran {tool}', sys.argv[1:]); sys.exit(os.getenv('{tool}'))"
         program = Path(installed.path, ".venv/bin", tool)
@@ -139,11 +158,14 @@ def test_scripts_test_adds_the_dev_extra_and_stops_at_the_first_failure(installe
     assert [line for line in output.splitlines() if line.startswith("ran")] == [
         "ran ruff ['check']",
         "ran ruff ['format', '--check']",
+        "ran pytest ['--numprocesses=2', '-k', 'a b']",
         "ran lint-imports []",
         "ran mypy []",
-        "ran pytest ['-k', 'a b']",
     ]
-    assert "ran pytest" not in installed.run("scripts/test", status=1, mypy="fails")
+    assert "ran pytest" not in installed.run("scripts/test", status=1, ruff="fails")
+    for tool in ("lint-imports", "mypy", "pytest"):
+        output = installed.run("scripts/test", status=1, **{tool: "fails"})
+        assert output.endswith(f"== Failed: {tool}\n")
 
 
 def test_llama_cpp_is_left_out_of_what_pip_is_asked_for():

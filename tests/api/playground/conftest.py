@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.api.playground.playground import Playground
+from tests.quick import too_slow_for_quick
 from tests.scripted import ScriptedEngine, serving
 from tests.tools import PATH
 
@@ -19,6 +20,7 @@ expect.set_options(timeout=30_000)
 # Not for the session: Playwright holds the thread's event loop, which other tests need.
 @pytest.fixture(scope="module")
 def browser():
+    too_slow_for_quick("the browser")
     path = next(filter(None, (shutil.which(name, path=PATH) for name in BROWSERS)), None)
     if path is None:
         reason = f"None of {', '.join(BROWSERS)} is on PATH, so the playground is not tested."

@@ -7,12 +7,14 @@ from huggingface_hub import snapshot_download
 
 from tests.engines.triton.process import IS_SUPPORTED, Triton
 from tests.engines.triton.repositories import StandIn, stock_config, write_python_model
+from tests.quick import too_slow_for_quick
 from tests.servers import running_server
 
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M"
 
 
 def start_triton(repository, *flags):
+    too_slow_for_quick("Triton")
     if not IS_SUPPORTED:
         pytest.skip("Triton's wheel is built for Linux on x86-64")
     return Triton(repository, *flags)
@@ -20,6 +22,7 @@ def start_triton(repository, *flags):
 
 @functools.cache
 def smollm2_folder():
+    too_slow_for_quick("models")
     return snapshot_download(SMOLLM2, allow_patterns=["*.json", "*.safetensors"])
 
 
