@@ -1,6 +1,10 @@
 """Real models and servers, made once for the whole run."""
 
+import asyncio
+from types import SimpleNamespace
+
 import pytest
+import uvicorn.server
 from hypothesis import settings
 
 from copilot_proxy.model_store import ModelStore
@@ -12,6 +16,15 @@ pytest_plugins = ["tests.engines.triton.fixtures", "tests.engines.upstream.fixtu
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _uvicorn_stops_promptly():
+    """It naps twice for 0.1 s on its way out, and hundreds of tests each stop a server."""
+    hurried = vars(asyncio) | {"sleep": lambda seconds: asyncio.sleep(seconds / 10)}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(uvicorn.server, "asyncio", SimpleNamespace(**hurried))
+        yield
 
 
 @pytest.fixture(scope="session")

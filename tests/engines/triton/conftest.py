@@ -1,8 +1,13 @@
+from functools import cache
+
 import pytest
 
+from copilot_proxy.engines.tokenizers.checkpoint import load_tokenizer
 from copilot_proxy.engines.triton.engine import TritonEngine
 from tests.engines.triton.fixtures import start_triton
 from tests.engines.triton.repositories import StandIn, stock_config
+
+_load_tokenizer_once = cache(load_tokenizer)
 
 STAND_INS = {
     "old": stock_config("old"),
@@ -37,9 +42,10 @@ async def make_engine():
 
 
 @pytest.fixture
-def connect(stand_ins, make_engine):
+def connect(stand_ins, make_engine, monkeypatch):
     """Gives an engine on the named stand-in, and that stand-in."""
     triton, models = stand_ins
+    monkeypatch.setattr("copilot_proxy.engines.triton.engine.load_tokenizer", _load_tokenizer_once)
 
     def connect(name, **options):
         models[name].forget_calls()
