@@ -1,10 +1,15 @@
 """Real models and servers, made once for the whole run."""
 
+import asyncio
+from types import SimpleNamespace
+
 import pytest
+import uvicorn.server
 from hypothesis import settings
 
 from copilot_proxy.model_store import ModelStore
 from copilot_proxy.settings import Settings
+from tests.quick import too_slow_for_quick
 from tests.servers import running_server
 
 pytest_plugins = ["tests.engines.triton.fixtures", "tests.engines.upstream.fixtures"]
@@ -13,8 +18,18 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _uvicorn_stops_promptly():
+    """It naps twice for 0.1 s on its way out, and hundreds of tests each stop a server."""
+    hurried = vars(asyncio) | {"sleep": lambda seconds: asyncio.sleep(seconds / 10)}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(uvicorn.server, "asyncio", SimpleNamespace(**hurried))
+        yield
+
+
 @pytest.fixture(scope="session")
 def smollm2_gguf():
+    too_slow_for_quick("models")
     return ModelStore(Settings().cache_dir).get("smollm2-135m").path
 
 
