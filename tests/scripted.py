@@ -107,7 +107,8 @@ def serving(engine, **given):
         thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
         thread.start()
         try:
-            with httpx.Client(base_url=url, timeout=60, trust_env=False) as http:
+            # Plain HTTP, so loading the certificates would only take time.
+            with httpx.Client(base_url=url, timeout=60, trust_env=False, verify=False) as http:
                 yield Server(url, None, None, http)
         finally:
             server.should_exit = True

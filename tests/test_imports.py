@@ -26,5 +26,5 @@ def test_a_checkpoints_tokenizer_needs_transformers_but_not_torch():
         with running_server(*flags, env=LIST_IMPORTS) as server:
             packages, log = packages_of(server), server.log
     assert "transformers" in packages
-    assert "torch" not in packages
+    assert not packages & {"torch", "llama_cpp"}
     assert "PyTorch was not found" not in log

@@ -17,7 +17,7 @@ Placed = tuple[Token, int]  # a token, and its offset in the text
 
 # A doubtful word puts all before it at risk, and alone it costs only one more Tab. So its doubt is
 # weighed by the sure text that it would join, in units of so many characters, up to a limit.
-CHARACTERS_AT_STAKE, MOST_AT_STAKE = 3, 24
+CHARACTERS_AT_STAKE, MOST_AT_STAKE = 2, 12
 FEWEST_KEYS_SAVED = 1.0  # on average, for a suggestion to be worth a glance
 
 # VS Code's and Vim's names for them, and git's files.

@@ -8,6 +8,7 @@ from benchmarks.vocabularies import VOCABULARIES, random_model
 from copilot_proxy.engines.base import Score, Token
 from copilot_proxy.engines.embedded.llama import LlamaModel
 from copilot_proxy.prompt.healing import num_to_back_up
+from tests.quick import too_slow_for_quick
 from tests.scripted import ScriptedEngine, serving
 
 WORDS = [b" pyplot", b"\n  x"]
@@ -20,6 +21,7 @@ std::vector<std::pair<int, Größe>> *max_item = &values[i]->next;
 
 @pytest.fixture(scope="module")
 def tokenizer_of():
+    too_slow_for_quick("real vocabularies")
     return lambda name: LlamaModel(random_model(name), use_gpu=False).read_tokenizer()
 
 
