@@ -5,17 +5,19 @@ import logging
 import queue
 import threading
 import time
-from collections.abc import AsyncGenerator
-from contextlib import suppress
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from copilot_proxy.engines.base import Abilities, Event, Finish, Job, Model
 from copilot_proxy.engines.embedded.llama import LlamaContext, LlamaModel, Span, has_gpu
+from copilot_proxy.engines.embedded.prefetcher import Prefetcher
 from copilot_proxy.engines.embedded.preflight import check_model_file
 from copilot_proxy.engines.embedded.scheduler import Scheduler, batch_size
-from copilot_proxy.engines.embedded.sequence import Sequence
+from copilot_proxy.engines.embedded.sequence import Emit, Sequence
 from copilot_proxy.engines.embedded.sizing import Device, choose_size, should_use_gpu
+from copilot_proxy.engines.embedded.slots import Swapped, SwapSpace
 from copilot_proxy.engines.embedded.speed import Pace
 from copilot_proxy.errors import EngineFailure, EngineUnavailable, InvalidRequest, SetupError
 
@@ -73,14 +75,29 @@ class EmbeddedEngine:
             is_compute_bound=not use_gpu,
         )
         self.model.tokenizer.build_tables()
+        self._swap = SwapSpace(size.swap_bytes if swaps else 0)
         self._scheduler = Scheduler(
             self._context,
             self._pace,
             num_slots=size.num_slots,
             chunk_size=size.chunk_size,
-            swap_bytes=size.swap_bytes if swaps else 0,
+            swap=self._swap,
         )
-        self._inbox: queue.SimpleQueue[Sequence | None] = queue.SimpleQueue()
+        self._inbox: queue.SimpleQueue[Sequence | Swapped | None] = queue.SimpleQueue()
+        self._in_slots: set[Sequence] = set()
+        self._is_idle = threading.Event()
+        self._prefetcher: Prefetcher | None = None
+        if swaps and size.prefetch_length:
+            with suppress(EngineFailure):  # the slots then do the prefetching themselves
+                self._prefetcher = Prefetcher(
+                    self._weights,
+                    self._context,
+                    self._pace,
+                    context_length=size.prefetch_length,
+                    chunk_size=size.chunk_size,
+                    slots_are_idle=self._is_idle,
+                    hand_over=self._inbox.put,
+                )
         self._is_closed = False
         self._thread = threading.Thread(target=self._run, name="engine", daemon=True)
         self._thread.start()
@@ -105,10 +122,7 @@ class EmbeddedEngine:
             with suppress(RuntimeError):  # the loop has closed, so nobody is listening
                 loop.call_soon_threadsafe(events.put_nowait, event)
 
-        sequence = Sequence(job, self.model, emit)
-        self._inbox.put(sequence)
-        self._scheduler.make_way_for(sequence)
-        try:
+        with self._submitted(job, emit):
             while True:
                 event = await events.get()
                 if isinstance(event, Exception):
@@ -116,8 +130,6 @@ class EmbeddedEngine:
                 yield event
                 if isinstance(event, Finish):
                     return
-        finally:
-            self._scheduler.cancel(sequence)
 
     async def close(self) -> None:
         if self._is_closed:
@@ -125,8 +137,30 @@ class EmbeddedEngine:
         self._is_closed = True
         self._inbox.put(None)
         await asyncio.to_thread(self._thread.join)
+        if self._prefetcher:
+            await asyncio.to_thread(self._prefetcher.close)
         self._context.close()
         self._weights.close()
+
+    @contextmanager
+    def _submitted(self, job: Job, emit: Emit) -> Iterator[None]:
+        # Beside running sequences a prefetch shares their batches, or it would never have a turn.
+        is_lone_prefetch = job.is_background and not (job.max_new_tokens or self._in_slots)
+        if is_lone_prefetch and self._prefetcher and self._prefetcher.take(job, emit):
+            try:
+                yield
+            finally:
+                self._prefetcher.cancel(job)
+            return
+        sequence = Sequence(job, self.model, emit)
+        self._in_slots.add(sequence)
+        self._inbox.put(sequence)
+        self._scheduler.make_way_for(sequence)
+        try:
+            yield
+        finally:
+            self._in_slots.remove(sequence)
+            self._scheduler.cancel(sequence)
 
     def _warm_up(self, num_tokens: int) -> None:
         """Maps the weights in, and gives the first request a prefill speed to go by."""
@@ -161,8 +195,14 @@ class EmbeddedEngine:
     def _receive(self) -> bool:
         """Take in new sequences, sleeping while there is no work. False means stop."""
         while self._scheduler.is_idle or not self._inbox.empty():
-            sequence = self._inbox.get()
-            if sequence is None:
-                return False
-            self._scheduler.add(sequence)
+            if self._scheduler.is_idle:
+                self._is_idle.set()
+            match self._inbox.get():
+                case Sequence() as sequence:
+                    self._is_idle.clear()
+                    self._scheduler.add(sequence)
+                case Swapped() as prefetched:
+                    self._swap.put(prefetched)
+                case None:
+                    return False
         return True

@@ -28,10 +28,10 @@ class Scheduler:
         *,
         num_slots: int,
         chunk_size: int,
-        swap_bytes: int = 0,
+        swap: SwapSpace,
     ) -> None:
         self._context, self._pace = context, pace
-        self._slots = Slots(context, num_slots, SwapSpace(swap_bytes))
+        self._slots = Slots(context, num_slots, swap)
         self._shares = Shares()
         self._chunk_size = chunk_size
         self._waiting: list[Sequence] = []

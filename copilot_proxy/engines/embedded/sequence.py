@@ -27,11 +27,13 @@ from copilot_proxy.engines.embedded.sampling import (
 from copilot_proxy.engines.embedded.slots import Slot
 from copilot_proxy.errors import EngineFailure
 
+Emit = Callable[[Event | Exception], None]
+
 
 class Sequence:
     slot: Slot  # from start() on
 
-    def __init__(self, job: Job, model: Model, emit: Callable[[Event | Exception], None]) -> None:
+    def __init__(self, job: Job, model: Model, emit: Emit) -> None:
         self.job = job
         self.prompt = np.array(job.prompt_ids, np.int32)
         self.is_over = False  # the one field that another thread writes, to cancel

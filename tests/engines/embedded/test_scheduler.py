@@ -8,6 +8,7 @@ from copilot_proxy.engines.base import Finish, Job, Model, PromptRead, Sampling,
 from copilot_proxy.engines.embedded.llama import LlamaContext, LlamaModel
 from copilot_proxy.engines.embedded.scheduler import STEPS_BETWEEN_CHUNKS, Scheduler, batch_size
 from copilot_proxy.engines.embedded.sequence import Sequence
+from copilot_proxy.engines.embedded.slots import SwapSpace
 from copilot_proxy.engines.embedded.speed import Pace
 
 CHUNK, CONTEXT = 32, 400
@@ -29,7 +30,7 @@ class Loop:
         )
         self.model = Model(name="tiny", tokenizer=weights.read_tokenizer(), context_length=CONTEXT)
         self.scheduler = Scheduler(
-            self.context, Pace(1), num_slots=num_slots, chunk_size=CHUNK, swap_bytes=swap_bytes
+            self.context, Pace(1), num_slots=num_slots, chunk_size=CHUNK, swap=SwapSpace(swap_bytes)
         )
         self.batches = []
         decode = self.context.decode
