@@ -23,6 +23,7 @@ class Choice:
         self.min_confidence = min_confidence
         self.promised = ""  # what is left of the ghost text that the editor shows
         self.finish_reason: FinishReason | None = None
+        self.has_next_piece = False  # it was ended before the model was done
         self.prefill: PromptRead | None = None
         self.earlier_prompt: Prompt | None = None
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
@@ -65,8 +66,8 @@ class Choice:
             # A character that max_tokens cut in two stays in the decoder: half is of no use.
             self._written += self._held
             self._show(step.finish_reason)
-        if step.is_overdue and self.min_confidence and self._shown:
-            self.finish_reason = self.finish_reason or "stop"
+        if step.is_overdue and self._is_scored and self._shown and not self.finish_reason:
+            self.finish_reason, self.has_next_piece = "stop", True
 
     def take_unsent(self) -> tuple[str, list[Placed]]:
         """The text that it has gained since the last call, with its tokens."""
@@ -77,6 +78,10 @@ class Choice:
         self._num_characters_sent += len(text)
         self._num_tokens_sent += len(tokens)
         return text, tokens
+
+    @property
+    def _is_scored(self) -> bool:
+        return bool(self.min_confidence and self._tokens and self._tokens[0][0].score)
 
     def _write(self, token: Token) -> bool:
         """Returns whether it completes a stop string."""
@@ -93,8 +98,9 @@ class Choice:
         draft = Draft(self._written, is_over=reason is not None)
         if cursor := self.document.cursor:
             draft = trim(cursor, draft)
-        if self.min_confidence:
-            draft = self._sure_part(draft, is_cut_off=reason == "length")
+        if self._is_scored:
+            sure = self._sure_part(draft, is_cut_off=reason == "length")
+            self.has_next_piece, draft = sure.is_over and not draft.is_over, sure
         self._shown = draft.text
         if draft.is_over:
             was_cut = self._written[len(draft.text) :].strip()

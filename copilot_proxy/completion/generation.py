@@ -1,9 +1,11 @@
 """What the model writes from one prompt: shared by its readers, and made as far as they read."""
 
 import asyncio
+import math
+import time
 from collections import deque
 from collections.abc import AsyncGenerator, Iterator
-from contextlib import aclosing, contextmanager
+from contextlib import aclosing, contextmanager, suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -23,7 +25,7 @@ class Step(NamedTuple):
     finish_reason: FinishReason | None = None
     prefill: PromptRead | None = None
     earlier_prompt: Prompt | None = None  # set if an earlier request began the generation
-    is_overdue: bool = False  # and the editor gave up waiting for its last answer from it
+    is_overdue: bool = False  # the reader can wait no longer, and takes what there is
 
 
 class Generation:
@@ -69,24 +71,31 @@ class Generation:
             self._readers.remove(job)
             self._stop_unwanted_writer()
 
-    async def read(self, job: Job, typed: bytes) -> AsyncGenerator[Step, None]:
-        """What follows the typed text, within this job's limits. No finish if the two differ."""
+    async def read(
+        self, job: Job, typed: bytes, due_at: float = math.inf
+    ) -> AsyncGenerator[Step, None]:
+        """What follows the typed text, within this job's limits. No finish if the two differ.
+
+        A step comes at `due_at`, by the monotonic clock, even if it has nothing new.
+        """
         limits, num_seen, num_given = self._limits(job, typed), 0, 0
-        is_prefill_told = False
+        is_prefill_told = is_overdue = False
         while True:
             finish = self._finish_at(limits)
             is_news = num_seen < len(self._tokens) or (self._prefill and not is_prefill_told)
-            if not (finish or is_news):
-                await self._write_more(limits)
+            time_left = math.inf if is_overdue else due_at - time.monotonic()
+            if not (finish or is_news) and time_left > 0:
+                await self._write_more(limits, time_left)
                 continue
-            num_seen, is_prefill_told = len(self._tokens), True
+            num_seen, is_prefill_told = len(self._tokens), self._prefill is not None
+            is_overdue |= time_left <= 0
             rest = after_typed(self._tokens, typed, self.prompt, self._model)
             if rest is None or (finish and not rest[1]):
                 return
             tokens = rest[0][num_given : job.max_new_tokens]
             num_given += len(tokens)
             finish = "length" if tokens and num_given == job.max_new_tokens else finish
-            yield Step(tokens, finish, self._prefill)
+            yield Step(tokens, finish, self._prefill, is_overdue=is_overdue)
             if finish:
                 return
 
@@ -121,7 +130,7 @@ class Generation:
             self._writer.cancel()
             self._writer = None
 
-    async def _write_more(self, limits: Job) -> None:
+    async def _write_more(self, limits: Job, seconds: float) -> None:
         if self._failure:
             raise self._failure
         self._stop_unwanted_writer()
@@ -130,7 +139,8 @@ class Generation:
             self._writer = asyncio.create_task(self._write(limits))
             self._writer.add_done_callback(lambda _: self._wake_readers())
         self._wanted.set()
-        await self._written.wait()
+        with suppress(asyncio.TimeoutError):
+            await asyncio.wait_for(self._written.wait(), None if seconds == math.inf else seconds)
 
     async def _write(self, limits: Job) -> None:
         tokenizer, context_length = self._model.tokenizer, self._model.context_length

@@ -17,7 +17,6 @@ class Editor:
     snippets: tuple[Snippet, ...] = ()  # from other files
     next_indent: int | None = None  # of the suffix's first line, from a client that strips it
     ends_blocks: bool = True  # False for a client that ends them itself
-    is_identified: bool = False  # by its dialect; any program may send a prompt and a suffix
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -44,10 +43,7 @@ class CompletionRequest:
     editor: Editor | None = None
     caller: Caller = field(default_factory=Caller)
     min_confidence: float | None = None  # None: the server's for an editor, and otherwise 0
-
-    @property
-    def identifies_editor(self) -> bool:
-        return self.caller.names_editor or (self.editor is not None and self.editor.is_identified)
+    identifies_editor: bool = False  # by its dialect or an id; any program may send a suffix
 
     @property
     def size(self) -> int:

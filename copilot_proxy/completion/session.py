@@ -27,6 +27,7 @@ MAX_TEMPERATURE = 0.2  # above it, whoever asks again wants another answer
 SAME_START = 256  # tokens by which two forms of one window are known
 PREFETCH_SECONDS = 60.0  # after so long, the typist has moved on
 LINGER_SECONDS, LINGER_TOKENS = 2.0, 32  # for which a generation may outlive its request
+HURRIED_SECONDS = 0.08  # after a hang-up, the next key waits no longer; few keys come sooner
 NUM_SPEEDS_KEPT = 16
 FEWEST_TOKENS_TIMED = 128  # a shorter prompt's time is mostly the call's
 
@@ -145,22 +146,22 @@ class Session:
         prompt, job = choice.prompt, choice.job
         is_remembered = request.num_candidates == 1 and self._can_be_typed_through(job)
         for generation, typed, is_earlier in self._sources(prompt, job, is_remembered):
+            due_at = (
+                time.monotonic() + HURRIED_SECONDS if is_earlier and self._was_late else math.inf
+            )
             with generation.kept_for(job):
                 self._lingering.close()
                 try:
-                    async for step in generation.read(job, typed):
+                    async for step in generation.read(job, typed, due_at):
                         if not is_earlier:
                             yield step
-                        elif step.tokens or step.finish_reason:
-                            yield step._replace(
-                                prefill=PromptRead(len(prompt.ids)),
-                                earlier_prompt=generation.prompt,
-                                is_overdue=self._was_late,
-                            )
+                        elif step.tokens or step.finish_reason or step.is_overdue:
+                            cached = PromptRead(len(prompt.ids))
+                            yield step._replace(prefill=cached, earlier_prompt=generation.prompt)
                         if step.finish_reason:
                             return
                 except (asyncio.CancelledError, GeneratorExit):
-                    is_wanted = choice.min_confidence or not choice.finish_reason
+                    is_wanted = choice.has_next_piece or not choice.finish_reason
                     if is_remembered and is_wanted and job is self._latest_job:
                         self._linger(generation, job, typed, choice)
                     raise

@@ -11,7 +11,7 @@ from copilot_proxy.errors import SetupError
 
 PREFIX = "COPILOT_PROXY_"
 PROFILES = ("gpu", "cpu", "vllm")
-_REPEATING_FLAGS = ("--upstream", "--allow-origin")
+_REPEATING_FLAGS = ("--upstream", "--allow-origin", "--disable-language")
 DEFAULT_PORT = 5000
 # FauxPilot's first releases wrote config.env.
 FILE_NAMES = (".env", "config.env")

@@ -30,7 +30,7 @@ def test_tabbys_segments_reach_the_model_without_the_remotes_password():
     assert (reply["choices"][0]["index"], reply["choices"][0]["text"]) == (0, "1")
     assert engine.prompt_seen().startswith(
         "«<|repo_name|>»shop\n«<|file_sep|>»b.py\nB\n«<|file_sep|>»c.py\nC\n«<|file_sep|>»d.py\nD\n"
-        "«<|file_sep|>»a.py\n«<|fim_prefix|>»f"
+        "«<|file_sep|>»a.py\n«<|fim_prefix|>»«<|fim_suffix|>»"
     )
 
 

@@ -53,7 +53,7 @@ def test_a_suggestion_streams_without_waiting_for_its_end():
 def test_the_model_sees_line_feeds_and_a_crlf_file_gets_its_own_line_ends():
     script = ["a", "\r\n    ", "b", "\n\n    ", "c"]
     engine, choice = ask(script, prompt="#\r\ndef f():\r\n    ", suffix="\r\n", stop="\r\n\r\n")
-    assert (engine.prompt_seen(), choice["text"]) == ("#\ndef f():", "a\r\n    b")
+    assert (engine.prompt_seen(), choice["text"]) == ("#\ndef f():\n    ", "a\r\n    b")
 
 
 @pytest.mark.parametrize(("context_length", "shown"), [(4096, True), (150, False)])
@@ -62,7 +62,7 @@ def test_other_files_get_only_the_space_that_is_left(context_length, shown):
     extra = {"context": ["Path: a.ts", "Compare this snippet from b.ts:\nlet far = 2;"]}
     engine, _ = ask([], prompt=prompt, extra=extra, context_length=context_length)
     snippet = "// b.ts\n// let far = 2;\n\n" if shown else ""
-    assert engine.prompt_seen() == snippet + "// a.ts\n" + prompt[:-1]
+    assert engine.prompt_seen() == snippet + "// a.ts\n" + prompt
 
 
 def test_the_start_of_an_overlong_file_stays_still_while_lines_are_typed():

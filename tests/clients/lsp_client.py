@@ -57,16 +57,16 @@ class Editor:
             "textDocument/didChange", textDocument=document, contentChanges=[{"text": text}]
         )
 
-    def ask(self, name, line, character):
+    def ask(self, name, line, character, *, by_hand=False):
         return self.request(
             "textDocument/inlineCompletion",
             textDocument={"uri": f"{ROOT}/{name}"},
             position={"line": line, "character": character},
-            context={"triggerKind": 2},
+            context={"triggerKind": 1 if by_hand else 2},
         )
 
-    def items(self, name, line, character):
-        return self.reply_to(self.ask(name, line, character))["result"]["items"]
+    def items(self, name, line, character, **how):
+        return self.reply_to(self.ask(name, line, character, **how))["result"]["items"]
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from copilot_proxy.engines.base import Score, Token
 from copilot_proxy.errors import EngineUnavailable
 from tests.clients.lsp_client import language_server
 from tests.scripted import HANG, ScriptedEngine, serving
@@ -34,6 +35,13 @@ def test_a_position_is_in_utf_16_and_a_crlf_file_gets_its_own_line_ends(engine, 
     assert typed(engine) == "# src/a b.py\n# \f \u2028\nif '🙂'"
     cursor = {"line": 1, "character": 7}
     assert item == {"insertText": ":\r\n    pass", "range": {"start": cursor, "end": cursor}}
+
+
+def test_only_asking_by_hand_gets_what_the_model_is_unsure_of(engine, editor):
+    engine.script = [Token(b"maybe", None, Score(-3.0))]
+    editor.open("a.py", "x = ")
+    assert editor.items("a.py", 0, 4) == []
+    assert editor.items("a.py", 0, 4, by_hand=True)[0]["insertText"] == "maybe"
 
 
 def test_a_newer_request_supersedes_the_older(engine, editor):

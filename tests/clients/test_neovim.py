@@ -53,8 +53,8 @@ def save(neovim, path):
 
 def test_type_see_ghost_text_type_some_of_it_and_accept(neovim, tmp_path):
     path = tmp_path / "plot.py"
-    edit(neovim, path, "import pandas as pd\n")
-    neovim.input("oimport n")
+    edit(neovim, path, "import pandas as pd\nimport n\n")
+    neovim.input("GA")
     until(lambda: neovim.exec_lua(SCREEN, 2) == "import numpy as np")
     assert neovim.current.line == "import n"
     neovim.input("ump<Tab>")

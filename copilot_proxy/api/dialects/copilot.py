@@ -36,7 +36,6 @@ class CopilotExtra(Strict):
             snippets=tuple(snippet for snippet in snippets if snippet.text),
             next_indent=self.next_indent,
             ends_blocks=self.trim_by_indentation,
-            is_identified=True,
         )
 
 

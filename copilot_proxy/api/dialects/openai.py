@@ -6,7 +6,6 @@ import time
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
-from dataclasses import replace
 from typing import Annotated, Any
 
 from pydantic import Field, PlainValidator
@@ -106,7 +105,8 @@ class SamplingFields(Strict):
         return CompletionRequest(
             prompts=(prefix,),
             suffix=suffix,
-            editor=replace(editor, is_identified=True),
+            editor=editor,
+            identifies_editor=True,
             min_confidence=self.min_confidence,
             max_tokens=max_tokens,
             sampling=self.to_sampling(EDITOR_TEMPERATURE),
@@ -150,6 +150,7 @@ class CompletionBody(SamplingFields):
             num_candidates=self._num_candidates(),
             echo=self.echo,
             logprobs=self.logprobs,
+            identifies_editor=self.extra is not None,
             min_confidence=self.min_confidence,
         )
 

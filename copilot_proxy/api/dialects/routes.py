@@ -24,7 +24,9 @@ TRUNCATION_HEADERS = ("X-Prompt-Truncated", "X-Suffix-Truncated")
 
 
 async def answer(completer: Completer, http: Request, body: Body) -> Response:
-    completion = await completer.start(replace(body.to_request(), caller=_caller(http)))
+    request, caller = body.to_request(), _caller(http)
+    is_editor = request.identifies_editor or caller.names_editor
+    completion = await completer.start(replace(request, caller=caller, identifies_editor=is_editor))
     http.state.completion = completion  # for the log and the metrics
     dropped = zip(TRUNCATION_HEADERS, completion.num_dropped, strict=True)
     headers = {name: str(count) for name, count in dropped if count}

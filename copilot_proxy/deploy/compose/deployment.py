@@ -24,6 +24,7 @@ PROXY_SERVICES = {"gpu": "copilot_proxy", "cpu": "embedded", "vllm": "vllm_proxy
 _ALWAYS_FORWARDED = (
     *("CONTEXT", "FAMILY", "LATENCY_BUDGET", "WITHOUT", "ALLOW_ANONYMOUS", "ALLOW_ORIGIN"),
     *("RATE_LIMIT", "MAX_REQUESTS", "MAX_QUEUE", "DEADLINE"),
+    *("MIN_CONFIDENCE", "DISABLE_LANGUAGE", "COMMIT_MESSAGES"),
 )
 _FORWARDED = {
     "gpu": (*_ALWAYS_FORWARDED, "MAX_JOBS"),

@@ -15,7 +15,7 @@ from copilot_proxy.errors import EngineFailure, EngineTimeout, EngineUnavailable
 
 logger = logging.getLogger(__name__)
 
-PROBE_SECONDS = 1.0
+PROBE_SECONDS, JOINING_SECONDS = 1.0, 3.0
 
 
 class Replicas:
@@ -74,6 +74,9 @@ class Replicas:
         self, job: Job, identity: Identity | None, failed: Replica | None
     ) -> Replica | None:
         """A replica that is found dead before it gets the job does not use up the one retry."""
+        if failed and all(r.identity != identity for r in self._replicas if r is not failed):
+            # Just after start-up, the others may still be loading their tokenizers.
+            await asyncio.wait(self._probe(self._replicas), timeout=JOINING_SECONDS)
         while able := [r for r in self._replicas if r.identity == identity and r is not failed]:
             replica = self._router.choose(job, able)
             with replica.running(job):

@@ -17,10 +17,10 @@ def test_a_real_model_suggests_and_tab_accepts(playground, embedded_server):
     assert playground.text_of("#engine") == "llama.cpp"
     assert playground.text_of("#context") == "1,024 tokens"
 
-    playground.write("import os\nimport numpy as n")
-    assert playground.ghost.text_content().split("\n")[0] == "p"
-    assert playground.text_of("#prompt-seen") == "# stats.py\nimport os\nimport numpy as n"
-    assert playground.text_of("#prompt-seen .healed") == " n"
+    playground.write("import os\nimport nu")
+    assert playground.ghost.text_content().split("\n")[0] == "mpy as np"
+    assert playground.text_of("#prompt-seen") == "# stats.py\nimport os\nimport nu"
+    assert playground.text_of("#prompt-seen .healed") == " nu"
     for figure in ("first-text", "total", "queue", "prompt", "generation"):
         assert re.fullmatch(r"[\d.]+ m?s", playground.text_of(f"#{figure}"))
 
@@ -107,7 +107,9 @@ def test_a_dismissed_request_is_stopped_on_the_server(playground, server, engine
 def test_an_empty_answer_is_said_to_be_one(playground, server, engine):
     engine.script = []
     playground.open(server.url)
-    assert playground.text_of("#activity") == "The model has nothing to add here."
+    assert playground.text_of("#activity") == "Nothing sure enough to show. Suggest asks anyway."
+    playground.page.click("#suggest")
+    expect(playground.page.locator("#activity")).to_have_text("The model has nothing to add here.")
     assert playground.text_of("#first-text") == "none"
 
 

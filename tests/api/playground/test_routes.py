@@ -50,7 +50,9 @@ def test_settings_need_a_url(server):
 
 @pytest.mark.parametrize("stream", [False, True])
 def test_the_trace_holds_the_prompt_that_the_engine_was_given(stream):
-    engine = ScriptedEngine("py", markers=["<fim_prefix>", "<fim_suffix>", "<fim_middle>"])
+    engine = ScriptedEngine(
+        "py", markers=["<fim_prefix>", "<fim_suffix>", "<fim_middle>"], words=[b" numpy"]
+    )
     with serving(engine) as server:
         body = {"prompt": "import num", "suffix": "\nx = 1", "stream": stream}
         reply = server.http.post("/playground/completions", json=body)
@@ -61,7 +63,7 @@ def test_the_trace_holds_the_prompt_that_the_engine_was_given(stream):
     *seen, healed = trace["prompt"]
     spelled = (f"«{run['text']}»" if run["kind"] == "marker" else run["text"] for run in seen)
     assert "".join(spelled) == engine.prompt_seen()
-    assert engine.prompt_seen() == "«<fim_prefix>»import«<fim_suffix>»\nx = 1«<fim_middle>»"
+    assert engine.prompt_seen() == "«<fim_prefix>»«<fim_suffix>»\nx = 1«<fim_middle>»import"
     assert healed == {"kind": "healed", "text": " num"}
     assert list(trace["milliseconds"]) == ["queue", "prompt", "generation"]
     assert (trace["prompt_tokens"], trace["completion_tokens"]) == (19, 1)

@@ -9,6 +9,7 @@ from copilot_proxy.clients.bench.editor import Editor
 from copilot_proxy.clients.bench.replay import Wait, replay, summarise
 from copilot_proxy.clients.bench.traces import TRACES, WINDOW, Key, choose_traces
 from copilot_proxy.errors import SetupError
+from tests.quick import too_slow_for_quick
 from tests.scripted import HANG, ScriptedEngine, serving
 from tests.servers import COMMAND
 
@@ -67,6 +68,7 @@ def test_a_hurried_key_waits_for_the_answer_to_a_later_one():
 
 
 def test_the_command_replays_a_folder_of_ones_own(tmp_path):
+    too_slow_for_quick("a typist at a real pace")
     (tmp_path / "a.py").write_text("# padding\n" * 400 + "x = f(1)\n" * 3)
     with serving(ScriptedEngine(")", "\n")) as server:
         command = [*COMMAND, "bench", tmp_path, "--files", "1", "--url", server.url, "--json"]

@@ -98,6 +98,6 @@ def test_a_stream_goes_on_from_another_triton(tmp_path):
         assert [call["input_ids"] for call in models[1 - busy].calls()] == [[[10, 11]]]
 
         (first, second)[busy].start()
-        wait_for(lambda: "is back" in server.log)
+        wait_for(lambda: "is back." in server.log)
         (first, second)[1 - busy].kill()
         assert server.text(prompt=[10], max_tokens=3) == ",-."
