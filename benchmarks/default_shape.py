@@ -9,13 +9,13 @@ from pathlib import Path
 from statistics import fmean, median
 from typing import Any
 
+import psutil
+
 from benchmarks.servers import Server, our_server
 from benchmarks.typist import choose_passages
 from benchmarks.vocabularies import DEFAULT_MODELS, random_model
 from copilot_proxy.clients.bench.passages import Passage
 from copilot_proxy.clients.bench.typist import request_at
-from copilot_proxy.clients.evaluation.report import print_table
-from copilot_proxy.clients.evaluation.scoring import Summary
 
 NUM_STEPS_TIMED = 16
 CHARACTERS_ABOVE = 400  # fits a first window, so that no prefetch runs beside the keys
@@ -27,7 +27,7 @@ def ask(server: Server, body: dict[str, object]) -> tuple[float, Any]:
     return 1000 * (time.perf_counter() - started_at), reply.json()["usage"]
 
 
-def measure(server: Server, passages: list[Passage]) -> Summary:
+def measure(server: Server, passages: list[Passage]) -> dict[str, float]:
     waits, num_read, steps, line_starts = [], [], [], []
     for passage in passages:
         start, end = passage.lines[0]
@@ -49,11 +49,12 @@ def measure(server: Server, passages: list[Passage]) -> Summary:
         steps.append((long - short) / NUM_STEPS_TIMED)
     return {
         "keys": len(waits),
-        "miss_ms": fmean(waits),
-        "step_ms": median(steps),
-        "miss_in_steps": fmean(waits) / median(steps),
-        "tokens_read": fmean(num_read),
-        "new_file_ms": median(line_starts),
+        "ms a miss": fmean(waits),
+        "ms a decode step": median(steps),
+        "steps a miss": fmean(waits) / median(steps),
+        "tokens read": fmean(num_read),
+        "ms for a new file": median(line_starts),
+        "MB": psutil.Process(server.pid).memory_info().rss / 1e6,
     }
 
 
@@ -67,12 +68,11 @@ def main() -> None:
         random_model("qwen2", DEFAULT_MODELS),
         choose_passages("reported", options.files, 0),
     )
-    rows = {}
     for name, checkout in {"ours": None, "release": options.release}.items():
         if name == "ours" or checkout:
             with our_server(model, checkout=checkout) as server:
-                rows[name] = measure(server, passages)
-    print_table(rows)
+                figures = measure(server, passages).items()
+            print(f"{name}:", ", ".join(f"{label} {value:.1f}" for label, value in figures))
 
 
 if __name__ == "__main__":

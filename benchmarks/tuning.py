@@ -40,10 +40,13 @@ def main() -> None:
         for chunk in options.chunks:
             starts = range(0, PROMPT_TOKENS, chunk)
             total = sum(milliseconds(context, start, chunk, 0) for start in starts)
-            print(f"  reading in chunks of {chunk}: {1000 * PROMPT_TOKENS / total:.0f} tokens/s")
+            print(f"  prefill in chunks of {chunk}: {1000 * PROMPT_TOKENS / total:.0f} tokens/s")
         for count in 1, 2, 4, 8:
             best = min(milliseconds(context, PROMPT_TOKENS, count, count) for _ in range(STEPS))
             print(f"  a step of {count} after that: {best:.1f} ms")
+        # The most that scoring fewer rows of the vocabulary could save.
+        bare = min(milliseconds(context, PROMPT_TOKENS, 1, 0) for _ in range(STEPS))
+        print(f"  a step of 1 that scores no row: {bare:.1f} ms")
         context.close()
 
 
