@@ -60,5 +60,5 @@ def _becomes_healthy(process: subprocess.Popen[bytes], http: httpx.Client) -> bo
         with suppress(httpx.TransportError):
             if http.get("/health").is_success:
                 return True
-        time.sleep(0.1)
+        time.sleep(0.02)
     return False

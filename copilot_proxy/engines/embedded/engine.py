@@ -23,8 +23,6 @@ from copilot_proxy.errors import EngineFailure, EngineUnavailable, InvalidReques
 
 logger = logging.getLogger(__name__)
 
-WARM_UP_ROUNDS, WARM_UP_SECONDS = 3, 1.0
-
 
 class EmbeddedEngine:
     def __init__(
@@ -164,14 +162,11 @@ class EmbeddedEngine:
 
     def _warm_up(self, num_tokens: int) -> None:
         """Maps the weights in, and gives the first request a prefill speed to go by."""
-        times: list[float] = []
-        while len(times) < WARM_UP_ROUNDS and sum(times[1:]) < WARM_UP_SECONDS:
+        for count in 1, num_tokens:
             started_at = time.perf_counter()
-            self._context.set_threads(self._pace.choose_threads(started_at))
-            self._context.decode([Span(0, 0, [0] * num_tokens, num_logits=1)])
-            times.append(time.perf_counter() - started_at)
+            self._context.decode([Span(0, 0, [0] * count, num_logits=1)])
+            self._pace.note_pass(count, time.perf_counter() - started_at)
             self._context.truncate(0, 0)
-        self._pace.note_pass(num_tokens, min(times))
 
     def _check(self, job: Job) -> None:
         """The last guard before native code, where a bad id or length aborts the process."""
