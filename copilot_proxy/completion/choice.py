@@ -9,19 +9,33 @@ from copilot_proxy.completion.confidence import Placed, sure_part
 from copilot_proxy.completion.document import Document
 from copilot_proxy.completion.generation import Step
 from copilot_proxy.engines.base import FinishReason, Job, PromptRead, Token
-from copilot_proxy.prompt.layout import Prompt
+from copilot_proxy.prompt.layout import Parts, Prompt
 from copilot_proxy.trim.rules import Draft, trim
+
+
+class Ghost(NamedTuple):
+    """The suggestion that an editor was last sent."""
+
+    shown: Parts
+    terms: object  # the options that decided where it ends
+    text: str
 
 
 class Choice:
     """Whole characters only, nothing of a stop string, and for an editor only what fits."""
 
     def __init__(
-        self, document: Document, prompt: Prompt, job: Job, min_confidence: float = 0.0
+        self,
+        document: Document,
+        prompt: Prompt,
+        job: Job,
+        min_confidence: float = 0.0,
+        ghost: Ghost | None = None,
     ) -> None:
         self.document, self.prompt, self.job = document, prompt, job
         self.min_confidence = min_confidence
-        self.promised = ""  # what is left of the ghost text that the editor shows
+        self._terms = min_confidence, job.stops, job.max_new_tokens, job.sampling
+        self._promised = self._rest_of(ghost) if ghost else ""
         self.finish_reason: FinishReason | None = None
         self.has_next_piece = False  # it was ended before the model was done
         self.prefill: PromptRead | None = None
@@ -56,6 +70,10 @@ class Choice:
     def tokens(self) -> list[Placed]:
         return self._tokens[: self.num_tokens]
 
+    def as_ghost(self) -> Ghost | None:
+        shown, is_sent = self.prompt.shown, self.finish_reason and self._is_scored
+        return Ghost(shown, self._terms, self._shown) if shown and is_sent else None
+
     def add(self, step: Step) -> None:
         self.prefill, self.earlier_prompt = step.prefill, step.earlier_prompt
         if any(map(self._write, step.tokens)):
@@ -83,6 +101,13 @@ class Choice:
     def _is_scored(self) -> bool:
         return bool(self.min_confidence and self._tokens and self._tokens[0][0].score)
 
+    def _rest_of(self, ghost: Ghost) -> str:
+        shown = self.prompt.shown
+        if not (shown and ghost.terms == self._terms and shown.continues(ghost.shown)):
+            return ""
+        typed = shown.prefix[len(ghost.shown.prefix) :]
+        return ghost.text[len(typed) :] if ghost.text.startswith(typed) else ""
+
     def _write(self, token: Token) -> bool:
         """Returns whether it completes a stop string."""
         self._tokens.append((token, len(self._written) + len(self._held)))
@@ -108,9 +133,9 @@ class Choice:
 
     def _sure_part(self, draft: Draft, *, is_cut_off: bool) -> Draft:
         # A ghost text keeps its end while it is typed through: each change costs another glance.
-        if self.promised and draft.text.startswith(self.promised):
-            return draft.end_at(len(self.promised))
-        if self.promised and self.promised.startswith(draft.text) and not draft.is_over:
+        if self._promised and draft.text.startswith(self._promised):
+            return draft.end_at(len(self._promised))
+        if self._promised and self._promised.startswith(draft.text) and not draft.is_over:
             return draft.hold_from(0)
         whole = Draft(draft.text, draft.is_over and not is_cut_off)  # max_tokens may split a name
         written, cursor = self._written + self._held, self.document.cursor

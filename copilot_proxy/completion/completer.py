@@ -4,7 +4,6 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing
 from typing import TypeVar
 
 from copilot_proxy.completion.choice import Choice
@@ -60,7 +59,9 @@ class Completer:
         sessions = self._sessions_on(model)
         session, layout = sessions.of(request.caller, model), sessions.layout
         run = asyncio.to_thread if request.size > LARGEST_PLANNED_IN_PLACE else _in_place
-        min_confidence = self._restraint.min_confidence_for(request) * model.abilities.logprobs
+        min_confidence = (
+            self._restraint.min_confidence_for(request) if model.abilities.logprobs else 0
+        )
         choices = []
         for source in request.prompts:
             document = await run(read_document, source, request, layout)
@@ -70,21 +71,25 @@ class Completer:
             )
             if document.is_healed:
                 prompt = heal(prompt, model.tokenizer)
-            jobs = make_jobs(
-                prompt, document, request, model, layout, needs_scores=min_confidence > 0
+            jobs = make_jobs(prompt, document, request, model, layout, min_confidence)
+            choices.append(
+                [Choice(document, prompt, j, min_confidence, session.ghost) for j in jobs]
             )
-            choices.append([Choice(document, prompt, job, min_confidence) for job in jobs])
 
         async def write(choice: Choice) -> AsyncGenerator[None, None]:
             if self._restraint.is_quiet(choice.document, request):
                 choice.add(Step([], "stop"))
                 yield
                 return
-            with session.answering(choice):  # and afterwards, prefetching
-                async with aclosing(session.generate(choice, request)) as steps:
-                    while not choice.finish_reason:
-                        choice.add(await anext(steps))  # stops, trimming and the confidence cut
-                        yield
+            steps = session.generate(choice, is_alone=request.num_candidates == 1)
+            try:
+                while not choice.finish_reason:
+                    choice.add(await anext(steps))  # stops, trimming and the confidence cut
+                    yield
+            finally:
+                await steps.aclose()
+                session.remember(choice)
+                session.prefetch(choice.prompt, choice.job)
 
         return Completion(model, request, [{c: write(c) for c in group} for group in choices])
 
@@ -94,7 +99,7 @@ class Completer:
 
     async def close(self) -> None:
         if self._sessions:
-            await self._sessions.close()
+            self._sessions.close()
         await self.engine.close()
 
     def _sessions_on(self, model: Model) -> Sessions:

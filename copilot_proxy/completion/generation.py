@@ -5,17 +5,18 @@ import math
 import time
 from collections import deque
 from collections.abc import AsyncGenerator, Iterator
-from contextlib import aclosing, contextmanager, suppress
+from contextlib import ExitStack, aclosing, contextmanager, suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 from copilot_proxy.engines.base import Finish, FinishReason, Generate, Job, Model, PromptRead, Token
 from copilot_proxy.engines.resuming import resume
-from copilot_proxy.errors import EngineFailure
+from copilot_proxy.errors import EngineFailure, ProxyError
 from copilot_proxy.prompt.healing import after_typed, backed_up, unmatched_stops
 from copilot_proxy.prompt.layout import Prompt
 
 MAX_LEAD = 24  # bytes by which typing may be ahead of a generation that is still being written
+LINGER_SECONDS, LINGER_TOKENS = 2.0, 32  # for which it may outlive its request
 
 
 class Step(NamedTuple):
@@ -41,24 +42,27 @@ class Generation:
         self._readers: list[Job] = []
         self._writer: asyncio.Task[None] | None = None
         self._writes_in_background = False
+        self._lingering = ExitStack()
         self._wanted, self._written = asyncio.Event(), asyncio.Event()
 
     @property
     def is_live(self) -> bool:
         return bool(self._readers)
 
-    def typed_since(self, prompt: Prompt) -> bytes | None:
+    def typed_since(self, prompt: Prompt, job: Job) -> bytes | None:
         """The text from the generation's start to this prompt's cursor, if the two may agree.
 
         Nothing else about the prompt may have changed, so no answer is ever stale.
         """
         then, now = self.prompt.shown, prompt.shown
-        if self._failure or not (then and now and now.continues(then)):
+        is_alike = (self.job.sampling, self.job.logprobs) == (job.sampling, job.logprobs)
+        if self._failure or not (is_alike and then and now and now.continues(then)):
             return None
         typed = self.prompt.typed + now.prefix[len(then.prefix) :].encode()
         forced = self.prompt.typed if self._model.abilities.forced_start else b""
         written = max(self._data, forced, key=len)
-        is_ahead = typed.startswith(written) and len(typed) <= len(written) + MAX_LEAD
+        lead = typed[len(written) :]
+        is_ahead = typed.startswith(written) and len(lead) <= MAX_LEAD and b"\n" not in lead
         return typed if written.startswith(typed) or (self.is_live and is_ahead) else None
 
     @contextmanager
@@ -98,6 +102,32 @@ class Generation:
             yield Step(tokens, finish, self._prefill, is_overdue=is_overdue)
             if finish:
                 return
+
+    def linger(self, job: Job, typed: bytes, num_read: int, min_confidence: float) -> None:
+        """Write on with no request: the next key may well agree, or be a Tab that wants more."""
+
+        def is_far_enough(token: Token) -> bool:
+            chance = math.exp(token.score.logprob) if token.score else 1.0
+            return b"\n" in token.data or chance < min_confidence
+
+        async def write_on() -> None:
+            tokens: list[Token] = []
+            with suppress(ProxyError):  # the next request starts afresh, and is told
+                async for step in self.read(job, typed):
+                    tokens += step.tokens
+                    ahead = tokens[max(num_read - 1, 0) :]
+                    if len(ahead) >= LINGER_TOKENS or any(map(is_far_enough, ahead)):
+                        return
+
+        self._lingering = kept = ExitStack()
+        kept.enter_context(self.kept_for(job))
+        task = asyncio.create_task(write_on())
+        task.add_done_callback(lambda _: kept.close())
+        kept.callback(task.cancel)
+        kept.callback(asyncio.get_running_loop().call_later(LINGER_SECONDS, kept.close).cancel)
+
+    def stop_lingering(self) -> None:
+        self._lingering.close()
 
     @property
     def _data(self) -> bytes:

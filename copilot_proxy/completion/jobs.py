@@ -19,8 +19,7 @@ def make_jobs(
     request: CompletionRequest,
     model: Model,
     layout: Layout,
-    *,
-    needs_scores: bool,
+    min_confidence: float,
 ) -> list[Job]:
     """One for each candidate. A job that scores the prompt goes first, and leaves it cached."""
     model.tokenizer.check_ids(request.sampling.logit_bias, param="logit_bias")
@@ -44,7 +43,7 @@ def make_jobs(
     )
     job = replace(job, is_background=request.is_unhurried and job.can_resume)
     job = fit_to_engine(job, model.abilities)
-    if needs_scores and model.abilities.logprobs:
+    if min_confidence:
         count = NUM_ALTERNATIVES if model.abilities.alternatives and not request.echo else 0
         job = replace(job, logprobs=max(job.logprobs or 0, count))
     if is_ranked and job.logprobs is None:

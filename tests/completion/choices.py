@@ -9,8 +9,8 @@ from tests.scripted import byte_tokenizer
 LAYOUT = Layout(byte_tokenizer(), FAMILIES["plain"])
 
 
-def choice_for(prefix, **options):
+def choice_for(prefix, min_confidence=0.0, **options):
     """A choice that is fed by hand."""
     request = CompletionRequest(prompts=(prefix,), max_tokens=1, **options)
     prompt, job = Prompt(ids=(), before_cursor=slice(0)), Job(prompt_ids=(), max_new_tokens=1)
-    return Choice(read_document(prefix, request, LAYOUT), prompt, job)
+    return Choice(read_document(prefix, request, LAYOUT), prompt, job, min_confidence)

@@ -24,8 +24,8 @@ def tokens(script):
 
 def suggest(buffer, written, min_confidence=0.5, reason="stop"):
     prefix, suffix = buffer.split("▮")
-    choice, shown = choice_for(prefix, suffix=suffix, editor=Editor(language="python")), ""
-    choice.min_confidence = min_confidence
+    choice = choice_for(prefix, min_confidence, suffix=suffix, editor=Editor(language="python"))
+    shown = ""
     for step in [*(Step([token]) for token in written), Step([], reason)]:
         choice.add(step)
         assert choice.text.startswith(shown)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from copilot_proxy.completion import session
+from copilot_proxy.completion import generation
 from copilot_proxy.completion.completer import Completer
 from copilot_proxy.completion.request import Caller, Snippet
 from copilot_proxy.engines.base import Sampling
@@ -127,7 +127,7 @@ async def test_only_an_editors_generation_outlives_its_request_and_not_for_long(
     asked = asked if is_editor else replace(asked, editor=None)
     task = asyncio.ensure_future(answer(Completer(engine), asked))
     await until(lambda: engine.running)
-    monkeypatch.setattr(session, "LINGER_SECONDS", 0.05 if is_editor else 600)
+    monkeypatch.setattr(generation, "LINGER_SECONDS", 0.05 if is_editor else 600)
     task.cancel()
     await until(lambda: not engine.running)
     assert len(engine.jobs) == 1
@@ -142,7 +142,7 @@ async def hang_up_on(completer, asked):
 
 @pytest.mark.parametrize(("is_agreeing", "num_jobs"), [(True, 1), (False, 2)])
 async def test_the_next_key_takes_over_what_was_hung_up_on(is_agreeing, num_jobs, monkeypatch):
-    monkeypatch.setattr(session, "LINGER_SECONDS", 600)
+    monkeypatch.setattr(generation, "LINGER_SECONDS", 600)
     engine, first = Oracle(), request("w = ", stops=("\n",))
     completer = Completer(engine)
     engine.gate.clear()
@@ -158,7 +158,7 @@ async def test_the_next_key_takes_over_what_was_hung_up_on(is_agreeing, num_jobs
 
 
 async def test_a_generation_writes_only_so_much_for_nobody(monkeypatch):
-    monkeypatch.setattr(session, "LINGER_SECONDS", 600)
+    monkeypatch.setattr(generation, "LINGER_SECONDS", 600)
     engine, gate = ScriptedEngine(*map(str, range(500))), asyncio.Event()
     generate = engine.generate
 
@@ -171,7 +171,7 @@ async def test_a_generation_writes_only_so_much_for_nobody(monkeypatch):
     await hang_up_on(Completer(engine), request("w = ", max_tokens=500))
     gate.set()
     await settle()
-    assert session.LINGER_TOKENS <= engine.num_steps <= session.LINGER_TOKENS + 2
+    assert generation.LINGER_TOKENS <= engine.num_steps <= generation.LINGER_TOKENS + 2
 
 
 async def text_of(completion):

@@ -1,4 +1,5 @@
 import random
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -131,7 +132,8 @@ def test_an_engine_that_cannot_prefetch_gets_one_useful_window():
 
 async def test_speed_is_learnt_from_long_prompts_alone(monkeypatch):
     engine = Oracle()  # whose every prefill takes a second
-    monkeypatch.setattr(session, "time", SimpleNamespace(perf_counter=lambda: len(engine.running)))
+    clock = SimpleNamespace(perf_counter=lambda: len(engine.running), monotonic=time.monotonic)
+    monkeypatch.setattr(session, "time", clock)
     completer = Completer(engine)
     await shown(completer, text(0, 5))
     long = text(1000, 1060)

@@ -112,16 +112,15 @@ class SpellingSearch:
         while True:
             beyond: dict[int, float] = defaultdict(lambda: -np.inf)
             for longer, mass in masses.items():
-                if longer != path == longer[: len(path)]:
+                if len(longer) > len(path) and longer[: len(path)] == path:
                     next_id = longer[len(path)]
                     beyond[next_id] = np.logaddexp(beyond[next_id], mass)
             ids, logprobs = self._found.get(path, _NO_ENDINGS)
-            index = sampler.draw(
-                np.concatenate([list(beyond.values()), logprobs], dtype=np.float32)
-            ) - len(beyond)
-            if index >= 0:
+            drawn = sampler.draw(np.concatenate([[*beyond.values()], logprobs], dtype=np.float32))
+            if drawn >= len(beyond):
                 break
-            path += (list(beyond)[index],)
+            path += (list(beyond)[drawn],)
+        index = drawn - len(beyond)
         by_index = score(logprobs - total, index, num_alternatives)
         alternatives = {int(ids[other]): value for other, value in by_index.alternatives.items()}
         return path, int(ids[index]), Score(by_index.logprob, alternatives)
