@@ -30,6 +30,28 @@ _CREDENTIAL = re.compile(
     re.VERBOSE,
 )
 
+# In these a value needs no quotes, where in code a bare word is only a name.
+_CONFIG_SUFFIXES = (
+    *_DATA_SUFFIXES,
+    ".cfg",
+    ".conf",
+    ".sh",
+    ".bash",
+    ".zsh",
+    ".fish",
+    ".mk",
+    ".bat",
+)
+_SETTING = re.compile(
+    r"""
+    (?:passw(?:or)?d|passphrase|secret|token|(?:api|access|private|secret).?key)
+    ["']?[ \t]{0,16}[:=][ \t]{0,16}["']?
+    (?!(?:true|false|null|none)\b)
+    [^\s"'$<{\[(!*&|>#%`][^\s"']{3}                           # no reference to a value elsewhere
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+
 
 def is_secret_file(path: str) -> bool:
     """By its name: a file that exists to hold secrets, for which nothing is ever sent."""
@@ -43,4 +65,6 @@ def is_secret_file(path: str) -> bool:
 
 def may_hold_secrets(path: str, text: str) -> bool:
     """A file that may be completed, but is never quoted to help with another."""
-    return bool(_SECRET_WORDS.search(path.lower()) or _CREDENTIAL.search(text))
+    is_config = PurePosixPath(path.lower()).suffix in _CONFIG_SUFFIXES
+    has_setting = is_config and _SETTING.search(text)
+    return bool(has_setting or _SECRET_WORDS.search(path.lower()) or _CREDENTIAL.search(text))

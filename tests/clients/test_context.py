@@ -102,3 +102,21 @@ def test_code_gets_suggestions_whatever_it_is_about(path):
 )
 def test_credentials_are_known_by_their_shape(text, expected):
     assert may_hold_secrets("a.py", text) == expected
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "expected"),
+    [
+        ("app.yaml", "db:\n  password: hunter2-example\n", True),
+        ("app.YML", "db:\r\n  Password : 'correct horse'\r\n", True),
+        ("app.properties", "spring.datasource.password=swordfish", True),
+        ("deploy.sh", "export API_KEY=abcdefgh", True),
+        (".bashrc", "export AWS_SECRET_ACCESS_KEY=abcdefgh", True),
+        ("deploy.sh", 'export API_KEY="$KEY"\nTOKEN=$(cat file)', False),
+        ("app.yaml", "password: ${DB_PASSWORD}\ntoken: '{{ token }}'\nsecret: false", False),
+        ("app.yaml", "password:\n  length: 12\nmax_tokens: 1024", False),
+        ("app.py", "password = read_password", False),
+    ],
+)
+def test_a_setting_needs_no_quotes_to_be_a_secret(path, text, expected):
+    assert may_hold_secrets(path, text) == expected
