@@ -25,7 +25,7 @@ class Caller:
     editor_id: str = ""
     names_editor: bool = False  # if not, the id is a guess that two people may share
     is_speculative: bool = False  # nobody is waiting for the answer yet
-    wants_full_context: bool = False  # however long that takes to read
+    wants_full_context: bool = False  # however long that takes to prefill
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -47,7 +47,7 @@ class Job:
     """
 
     prompt_ids: tuple[int, ...]
-    max_new_tokens: int  # 0 only reads the prompt
+    max_new_tokens: int  # 0 only prefills the prompt
     sampling: Sampling = field(default_factory=Sampling)
     end_ids: frozenset[int] = frozenset()
     # A hint for engines that cannot be cancelled. They yield the stop's text for the caller to see.
@@ -120,7 +120,9 @@ class Abilities:
     seed: bool = True
     forced_start: bool = True
     max_top_k: int | None = None
-    background_work: bool = False  # it cancels a job at once, and keeps the prompts that it read
+    background_work: bool = (
+        False  # it cancels a job at once, and keeps the prompts that it prefilled
+    )
     # It takes the likeliest spelling of a forced start, and scores its tokens given that text.
     searches_spellings: bool = False
 

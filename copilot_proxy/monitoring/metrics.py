@@ -33,7 +33,7 @@ class Metrics:
         self._latency = timer("request_duration_seconds", "Of completions that ran to their end.")
         self._queue_wait = timer("queue_wait_seconds", "Spent waiting for other jobs.")
         self._prompt_tokens = counter("prompt_tokens", "Tokens in prompts.")
-        self._cached_tokens = counter("cached_tokens", "Prompt tokens that were not read again.")
+        self._cached_tokens = counter("cached_tokens", "Prompt tokens that were already cached.")
         self._completion_tokens = counter("completion_tokens", "Tokens in finished choices.")
         self._typed_through = counter("typed_through", "Answers that came from an earlier run.")
 

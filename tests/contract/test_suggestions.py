@@ -42,3 +42,21 @@ def test_repetition_is_cut_for_an_editor(server):
 
 def test_an_indent_is_not_doubled(full_server):
     assert full_server.text(prompt="def add(a, b):\n    ", suffix="\n")[0].isalpha()
+
+
+def test_healing_does_fauxpilots_example_no_harm(server):
+    healed, as_typed = (server.text(prompt="def hello", raw=raw) for raw in (False, True))
+    assert healed[:6] == as_typed[:6] == "_world"
+
+
+def test_an_editor_gets_the_part_that_the_model_is_sure_of(full_server):
+    ask = {"prompt": "total = 0\nfor i in ran", "suffix": "\n", "stop": "\n"}
+    whole = full_server.text(**ask)
+    assert full_server.text(**ask, extra={"language": "python"}) == "ge(" != whole
+    assert full_server.text(**ask, extra={"language": "python"}, min_confidence=0) == whole
+
+
+def test_a_backend_without_probabilities_says_so_and_cuts_nothing(fastertransformer_server):
+    server, ask = fastertransformer_server, {"prompt": "for i in range(", "suffix": "\n"}
+    assert server.text(**ask, extra={}, max_tokens=4) == server.text(**ask, max_tokens=4) != ""
+    assert server.log.count("no probabilities") == 1

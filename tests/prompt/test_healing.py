@@ -72,10 +72,6 @@ def test_what_stays_is_what_the_finished_text_begins_with(tokenizer_of, vocabula
     assert sum(counts) / len(counts) < 1.7
 
 
-def test_fauxpilots_example_is_no_worse_for_healing(embedded_server):
-    assert embedded_server.text(prompt="def hello").startswith(("_world", "("))
-
-
 def test_a_healed_token_is_scored_given_the_typed_letters(embedded_server):
     reply = embedded_server.complete(prompt="x = isinsta", extra={}, logprobs=0, min_confidence=0)
     scores = reply["choices"][0]["logprobs"]

@@ -148,5 +148,5 @@ class Scheduler:
 
 
 def _is_dispensable(batch: dict[Sequence, Span]) -> bool:
-    """A real job's chunk is finished even so, or quick typing would keep it from being read."""
+    """A real job's chunk is finished even so, or quick typing would keep any from ending."""
     return all(s.is_over and (s.job.is_background or not s.is_prefilling) for s in batch)

@@ -9,7 +9,7 @@ from copilot_proxy.errors import SetupError
 Device = Literal["auto", "cpu", "gpu"]
 
 DEFAULT_SLOTS = 4
-# A CPU needs many seconds to read more than this; a GPU can take Copilot's whole prompt.
+# A CPU needs many seconds to prefill more than this; a GPU can take Copilot's whole prompt.
 DEFAULT_CPU_CONTEXT, DEFAULT_GPU_CONTEXT = 4096, 8192
 SMALLEST_DEFAULT_CONTEXT = 1024
 # 64 tokens is the least that gets llama.cpp's fast CPU attention kernel.
@@ -37,7 +37,7 @@ class Size:
 
     @property
     def chunk_size(self) -> int:
-        """How many prompt tokens are read between two looks at the other requests."""
+        """How many prompt tokens are prefilled between two looks at the other requests."""
         return GPU_CHUNK if self.use_gpu else CPU_CHUNK
 
     def __str__(self) -> str:

@@ -40,10 +40,10 @@ class SwapSpace:
         self._swapped.remove(swapped)
 
 
-# About a line of code: quicker to read again than to copy, wait for, or keep a slot for.
+# About a line of code: quicker to prefill again than to copy, wait for, or keep a slot for.
 FEW_TOKENS = 16
-# Copying this many cached tokens takes less time than reading one.
-COPIES_PER_READ = 32
+# Copying this many cached tokens takes less time than prefilling one.
+COPIES_PER_PREFILL = 32
 FEWEST_TOKENS_SWAPPED = 128
 NUM_LOGITS_KEPT = 6
 
@@ -137,7 +137,7 @@ class Slots:
         swapped, num_swapped = self._swap.closest(owner, prompt[:-1])
 
         def is_worth_copying(num_shared: int, ids: TokenIds) -> bool:
-            return num_shared - num_kept > max(FEW_TOKENS, len(ids) // COPIES_PER_READ)
+            return num_shared - num_kept > max(FEW_TOKENS, len(ids) // COPIES_PER_PREFILL)
 
         if (
             swapped
