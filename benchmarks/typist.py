@@ -114,7 +114,10 @@ def main() -> None:
                 options.save.write_text(json.dumps(tallies, default=asdict))
         for name, side in sides.items():
             megabytes = side.server.memory_info().rss / 1e6
-            print_intervals(f"{name} ({megabytes:.0f} MB)", summarise(tallies[name]))
+            seconds = sum(side.server.cpu_times()[:2])
+            print_intervals(
+                f"{name} ({megabytes:.0f} MB, {seconds:.0f} s of CPU)", summarise(tallies[name])
+            )
     first, *others = tallies
     for other in others:
         pairs = list(zip(tallies[first], tallies[other], strict=True))
