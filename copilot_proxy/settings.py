@@ -54,7 +54,9 @@ def _default_cache_dir() -> Path:
     return xdg if has_models else user_cache_path("copilot-proxy", appauthor=False)
 
 
-def _split(text: str) -> list[str]:
+def _split(value: str | list[str]) -> list[str]:
+    """A repeated flag gives a list, and each of its values may hold several names too."""
+    text = value if isinstance(value, str) else ",".join(value)
     return text.replace(",", " ").split()
 
 
@@ -123,14 +125,12 @@ class Settings(BaseModel):
     @field_validator("disable_language", mode="before")
     @classmethod
     def _read_languages(cls, value: str | list[str]) -> frozenset[str]:
-        names = _split((value if isinstance(value, str) else ",".join(value)).lower())
-        return frozenset(name.lstrip("*.") for name in names) - {""}
+        return frozenset(name.lower().lstrip("*.") for name in _split(value)) - {""}
 
     @field_validator("allow_origin", mode="before")
     @classmethod
     def _read_origins(cls, value: str | list[str]) -> frozenset[str]:
-        origins = _split(value if isinstance(value, str) else ",".join(value))
-        return frozenset(map(_as_browsers_spell_it, origins))
+        return frozenset(map(_as_browsers_spell_it, _split(value)))
 
     @field_validator("published_on", mode="before")
     @classmethod

@@ -13,6 +13,10 @@ from copilot_proxy.prompt.layout import Parts, Prompt
 from copilot_proxy.trim.rules import Draft, trim
 
 
+def utf8_decoder() -> codecs.IncrementalDecoder:
+    return codecs.getincrementaldecoder("utf-8")(errors="replace")
+
+
 class Ghost(NamedTuple):
     """The suggestion that an editor was last sent."""
 
@@ -40,7 +44,7 @@ class Choice:
         self.has_next_piece = False  # it was ended before the model was done
         self.prefill: PromptRead | None = None
         self.earlier_prompt: Prompt | None = None
-        self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+        self._decoder = utf8_decoder()
         self._written = ""  # by the model, short of any stop
         self._held = ""  # follows that, and may begin a stop
         self._shown = ""  # the start of what was written

@@ -101,9 +101,8 @@ def sure_part(
         is_last = draft.is_over and end >= len(draft.text)
         if is_last or (end <= len(draft.text) and _can_end_at(written, end, cursor)):
             sure, sure_doubt = min(end, len(draft.text)), doubt
-            is_worthwhile |= (len(draft.text[:sure].rstrip()) - 1) * math.exp(
-                -doubt
-            ) >= FEWEST_KEYS_SAVED
+            keys_saved = len(draft.text[:sure].rstrip()) - 1
+            is_worthwhile |= keys_saved * math.exp(-doubt) >= FEWEST_KEYS_SAVED
         if is_last:
             break
     return Draft(draft.text[:sure] if is_worthwhile else "", is_over)

@@ -1,10 +1,9 @@
 """Tokens and their scores as users see them: labelled, and placed in the text."""
 
-import codecs
 from collections.abc import Sequence
 from statistics import fmean
 
-from copilot_proxy.completion.choice import Choice
+from copilot_proxy.completion.choice import Choice, utf8_decoder
 from copilot_proxy.completion.confidence import Placed
 from copilot_proxy.completion.request import ScoredToken
 from copilot_proxy.engines.base import Token
@@ -27,7 +26,7 @@ def describe_prompt(scoring: Choice, tokenizer: Tokenizer) -> tuple[ScoredToken,
     """The tokens of the user's own text, without a begin token that we put before them."""
     if scoring.prefill is None:
         raise EngineFailure("The engine did not score the prompt.")
-    prompt, decoder = scoring.prompt, codecs.getincrementaldecoder("utf-8")(errors="replace")
+    prompt, decoder = scoring.prompt, utf8_decoder()
     scored = list(zip(prompt.ids, [None, *scoring.prefill.scores], strict=True))
     offset, tokens = prompt.num_dropped[0], []
     for token_id, score in scored[prompt.before_cursor]:

@@ -6,10 +6,8 @@ prompt, and the model writes their text again in tokens of its own choosing.
 """
 
 import math
-import operator
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import takewhile
 
 from copilot_proxy.engines.base import (
     SHORTFALL_PENALTY,
@@ -20,7 +18,7 @@ from copilot_proxy.engines.base import (
     Token,
     shortfall_penalty,
 )
-from copilot_proxy.engines.tokenizers.base import Tokenizer
+from copilot_proxy.engines.tokenizers.base import Tokenizer, shared_length
 from copilot_proxy.prompt.layout import Prompt
 
 MAX_TOKENS_HEALED = 6  # each may cost a decode step
@@ -51,19 +49,15 @@ def num_to_back_up(token_ids: Sequence[int], tokenizer: Tokenizer) -> int:
         covering = tokenizer.ids_starting_with(rest.encode())  # the shortest first
         if not covering.size or tokenizer.pieces[covering[-1]] == rest.encode():
             continue
-        if _num_shared(tokenizer.encode(head, continues=True), as_typed) < num_stable:
+        if shared_length(tokenizer.encode(head, continues=True), as_typed) < num_stable:
             before = next(tokenizer.spellings_before(head, rest), as_typed)
-            num_stable = min(num_stable, _num_shared(before, as_typed))
+            num_stable = min(num_stable, shared_length(before, as_typed))
     num_bytes, count = len(tokenizer.decode(as_typed[num_stable:])), 0
     for piece in (tokenizer.pieces[id_] for id_ in reversed(last_ids)):
         if num_bytes <= 0 or not piece:
             break
         num_bytes, count = num_bytes - len(piece), count + 1
     return count
-
-
-def _num_shared(ids: Sequence[int], others: Sequence[int]) -> int:
-    return sum(takewhile(bool, map(operator.eq, ids, others)))
 
 
 def backed_up(job: Job, prompt: Prompt, abilities: Abilities) -> Job:

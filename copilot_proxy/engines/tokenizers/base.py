@@ -137,7 +137,7 @@ class Tokenizer:
         return {id_: spelling for spelling, id_ in self.markers.items()}
 
 
-def shared_length(left: TokenIds, right: TokenIds) -> int:
+def shared_length(left: TokenIds | Sequence[int], right: TokenIds | Sequence[int]) -> int:
     length = min(len(left), len(right))
-    differences = np.flatnonzero(left[:length] != right[:length])
+    differences = np.flatnonzero(np.not_equal(left[:length], right[:length]))
     return int(differences[0]) if differences.size else length
