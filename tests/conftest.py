@@ -27,6 +27,15 @@ def _uvicorn_stops_promptly():
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_folders(tmp_path_factory):
+    """No test reads the developer's workspaces, or adds to their figures of use."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in "XDG_CONFIG_HOME", "XDG_STATE_HOME":
+            patch.setenv(name, str(tmp_path_factory.mktemp("home")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def smollm2_gguf():
     too_slow_for_quick("models")

@@ -44,6 +44,7 @@ class CompletionRequest:
     caller: Caller = field(default_factory=Caller)
     min_confidence: float | None = None  # None: the server's for an editor, and otherwise 0
     identifies_editor: bool = False  # by its dialect or an id; any program may send a suffix
+    may_replace: bool = False  # the editor can put a suggestion in place of text after the cursor
 
     @property
     def size(self) -> int:
@@ -81,6 +82,7 @@ class Delta:
     text: str
     tokens: tuple[ScoredToken, ...] = ()
     finish_reason: FinishReason | None = None
+    num_replaced: int = 0  # in the last part: characters of the suffix that the text stands for
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
