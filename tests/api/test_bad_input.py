@@ -37,6 +37,7 @@ BAD_VALUES = {
     "logit_bias": [[1], {"a": 1}, {"-1": 1}, {"1": 101}, {"1": "1"}, {"1": float("nan")}, {"²": 1}],
     "extra": [5, {"next_indent": -1}, {"context": "a"}, {"context": ["a"] * 65}],
     "raw": ["yes"],
+    "replace": ["yes"],
     "echo": ["yes"],
     "logprobs": [-1, 21, True],
     "stream": ["true", 1],

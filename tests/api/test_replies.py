@@ -114,3 +114,14 @@ def test_the_openapi_document_describes_the_body():
 def test_best_of_is_refused_where_nothing_can_rank():
     with serving(ScriptedEngine(logprobs=False)) as server:
         assert server.post(prompt="x", best_of=2).json()["error"]["param"] == "best_of"
+
+
+def test_a_replace_length_ends_each_choice_of_a_client_that_asks():
+    body = {"prompt": "x = ", "suffix": "\n", "n": 2}
+    with serving(ScriptedEngine("1", "2")) as server:
+        unasked = server.complete(**body)["choices"]
+        whole = server.complete(**body, replace=True)["choices"]
+        parts = [event["choices"][0] for event in server.events(**body, replace=True)]
+    assert not any("replace_length" in choice for choice in unasked)
+    assert [choice["replace_length"] for choice in whole] == [0, 0]
+    assert all(("replace_length" in part) == bool(part["finish_reason"]) for part in parts)

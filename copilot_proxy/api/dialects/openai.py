@@ -131,6 +131,7 @@ class CompletionBody(SamplingFields):
     stream: bool = False
     stream_options: StreamOptions = StreamOptions()
     raw: bool = False
+    replace: bool = False
     extra: CopilotExtra | None = None
     nwo: Text = ""  # Copilot's name for the repository
 
@@ -151,6 +152,7 @@ class CompletionBody(SamplingFields):
             echo=self.echo,
             logprobs=self.logprobs,
             identifies_editor=self.extra is not None,
+            may_replace=self.replace,
             min_confidence=self.min_confidence,
         )
 
@@ -211,12 +213,16 @@ def _envelope(completion: Completion) -> Json:
 
 
 def _choice(completion: Completion, parts: Sequence[Delta]) -> Json:
-    return {
+    last = parts[-1]
+    choice: Json = {
         "text": "".join(part.text for part in parts),
-        "index": parts[0].index,
+        "index": last.index,
         "logprobs": _logprobs(parts) if completion.has_scores else None,
-        "finish_reason": parts[-1].finish_reason,
+        "finish_reason": last.finish_reason,
     }
+    if completion.request.may_replace and last.finish_reason:
+        choice["replace_length"] = last.num_replaced
+    return choice
 
 
 def _logprobs(parts: Sequence[Delta]) -> Json:
