@@ -83,6 +83,9 @@ def serve(
         list[str] | None, _option("A language or extension to stay quiet in.", False, "NAME")
     ] = None,
     commit_messages: Annotated[bool | None, _option("Suggest in them too.", False)] = None,
+    workspace: Annotated[
+        list[str] | None, _option("A project to draw on. Repeat it.", False, "DIR")
+    ] = None,
 ) -> None:
     """Serve completions. Each flag can also be set as COPILOT_PROXY_<FLAG>, here or in .env."""
     from copilot_proxy import server

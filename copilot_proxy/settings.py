@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Mapping
 from difflib import get_close_matches
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any, Literal
 
@@ -54,6 +55,10 @@ def _default_cache_dir() -> Path:
     return xdg if has_models else user_cache_path("copilot-proxy", appauthor=False)
 
 
+def _expand_home(path: Path) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's raises for an unknown user)
+
+
 def _split(value: str | list[str]) -> list[str]:
     """A repeated flag gives a list, and each of its values may hold several names too."""
     text = value if isinstance(value, str) else ",".join(value)
@@ -101,6 +106,7 @@ class Settings(BaseModel):
     deadline: float = Field(default=300, ge=0, le=86_400)  # seconds; 0 is no limit
     published_on: IPvAnyAddress | None = None  # in a container: the address that the host shows
     cache_dir: Path = Field(default_factory=_default_cache_dir)
+    workspace: tuple[Path, ...] = ()  # in a variable, they are separated as in PATH
 
     @property
     def upstreams(self) -> list[str]:
@@ -151,8 +157,21 @@ class Settings(BaseModel):
 
     @field_validator("cache_dir", "upstream_ca", "keys_file")
     @classmethod
-    def _expand_home(cls, path: Path) -> Path:
-        return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's raises for an unknown user)
+    def _read_path(cls, path: Path) -> Path:
+        return _expand_home(path)
+
+    @field_validator("workspace", mode="before")
+    @classmethod
+    def _split_as_path(cls, value: object) -> object:
+        return [*filter(None, value.split(os.pathsep))] if isinstance(value, str) else value
+
+    @field_validator("workspace")
+    @classmethod
+    def _find_folders(cls, given: tuple[Path, ...]) -> tuple[Path, ...]:
+        folders = [Path(os.path.realpath(_expand_home(folder))) for folder in given]
+        if missing := next(filterfalse(os.path.isdir, folders), None):
+            raise ValueError(f"There is no folder at {missing}")
+        return tuple(dict.fromkeys(folders))
 
 
 class _Layered(BaseSettings, Settings):

@@ -38,6 +38,7 @@ def test_the_shells_own_variables_mean_nothing(load):
         ({"saved": "API_EXTERNAL_PORT=http"}, "API_EXTERNAL_PORT in"),
         ({"saved": "COPILOT_PROXY_PORT=1", "env": {"API_EXTERNAL_PORT": "x"}}, "the environment"),
         ({"threads": 0}, "--threads"),
+        ({"workspace": ["/no/such"]}, "--workspace: There is no folder at /no/such"),
         ({"upstream": "host:1"}, "--upstream is for --engine triton"),
         ({"saved": "COPILOT_PROXY_UPSTREAM=host:1"}, "is for --engine triton"),
         ({"engine": "triton", "slots": 2}, "--slots is for --engine embedded"),
@@ -81,3 +82,13 @@ def test_models_in_linuxs_place_are_still_found_on_macos(tmp_path, monkeypatch):
     assert Settings().cache_dir == tmp_path / "Library/Caches/copilot-proxy"
     (tmp_path / ".cache/copilot-proxy/models").mkdir()
     assert Settings().cache_dir == tmp_path / ".cache/copilot-proxy"
+
+
+def test_workspaces_are_absolute_and_keep_their_spaces_and_commas(load, tmp_path, monkeypatch):
+    folders = tmp_path / "my app", tmp_path / "a,b"
+    for folder in folders:
+        folder.mkdir()
+    monkeypatch.chdir(tmp_path)
+    assert load(workspace=["my app", "a,b", "./my app"]).workspace == folders
+    env = {"HOME": tmp_path, "COPILOT_PROXY_WORKSPACE": os.pathsep.join(["~/my app", "a,b", ""])}
+    assert load(env=env).workspace == folders

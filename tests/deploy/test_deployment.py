@@ -71,6 +71,13 @@ def test_a_flag_that_the_stack_would_ignore_is_refused(plan, converted):
         plan(f"MODEL_DIR={converted}", "--model", "smollm2-135m")
 
 
+@pytest.mark.parametrize("given", [["", "--workspace", "."], ["COPILOT_PROXY_WORKSPACE=."]])
+def test_a_workspace_is_refused_as_no_container_could_see_it(plan, given):
+    saved, *flags = given
+    with pytest.raises(SetupError, match="cannot see this machine's folders"):
+        plan(f"COMPOSE_PROFILES=cpu\n{saved}", *flags)
+
+
 def test_files_that_the_proxys_user_cannot_read_are_named(plan, converted):
     (converted / "fastertransformer").chmod(0o700)
     with pytest.raises(SetupError, match="chmod"):
@@ -138,6 +145,7 @@ def test_every_setting_of_the_server_reaches_every_stack(plan, converted, stack)
     values |= {"min_confidence": "0.7", "commit_messages": "true"}
     for_one_engine = {"model", "threads", "slots", "device", "engine", "tokenizer", "max_jobs"}
     of_this_machine = {"host", "port", "published_on", "cache_dir", "keys_file", "allow_origin"}
+    of_this_machine |= {"workspace"}
     for name in Settings.model_fields.keys() - for_one_engine - of_this_machine:
         if not name.startswith("upstream"):
             values.setdefault(name, "7")

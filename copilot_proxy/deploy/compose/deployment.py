@@ -54,6 +54,11 @@ class Deployment:
 
 
 def plan_deployment(config: Config, profile: str) -> Deployment:
+    if config.get(PREFIX + "WORKSPACE"):
+        raise SetupError(
+            f"The {profile} stack in Docker cannot see this machine's folders. Drop --workspace "
+            f"and {PREFIX}WORKSPACE, or run `copilot-proxy serve` outside Docker."
+        )
     _refuse_other_flags(config, profile)
     if config.port == 0:
         raise SetupError("Docker needs a fixed port, not 0.")
