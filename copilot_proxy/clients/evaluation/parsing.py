@@ -1,25 +1,15 @@
 """Whether a file still parses."""
 
 import ast
-import importlib
 import warnings
-from functools import cache
 
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node, Parser
 
-# By file extension: the name of the language's tree-sitter grammar.
-LANGUAGES = {
-    ".py": "python",
-    **dict.fromkeys([".js", ".mjs", ".cjs", ".jsx"], "javascript"),
-    ".ts": "typescript",
-    ".tsx": "tsx",
-    ".go": "go",
-    ".java": "java",
-    ".rs": "rust",
-    ".sh": "bash",
-    ".c": "c",
-    **dict.fromkeys([".h", ".cc", ".cpp", ".hpp"], "cpp"),
-}
+from copilot_proxy.languages.grammars import grammar_name, load_grammar
+
+# Programs only: a folder's prose and data would say little about a model for code.
+_EXTENSIONS = ".py .js .mjs .cjs .jsx .ts .tsx .go .java .rs .sh .c .h .cc .cpp .hpp"
+LANGUAGES = {ending: name for ending in _EXTENSIONS.split() if (name := grammar_name(ending))}
 
 
 def still_parses(original: str, edited: str, extension: str) -> bool | None:
@@ -29,7 +19,7 @@ def still_parses(original: str, edited: str, extension: str) -> bool | None:
         return None
     if language == "python":  # Python's own parser also checks the indentation
         return _is_python(edited) if _is_python(original) else None
-    parser = _parser(language)
+    parser = Parser(load_grammar(language))
     before, after = (parser.parse(text.encode(errors="replace")) for text in (original, edited))
     return _num_errors(after.root_node) <= _num_errors(before.root_node)
 
@@ -42,15 +32,6 @@ def _is_python(text: str) -> bool:
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return False
     return True
-
-
-@cache
-def _parser(language: str) -> Parser:
-    if language in ("typescript", "tsx"):
-        grammar = getattr(importlib.import_module("tree_sitter_typescript"), f"language_{language}")
-    else:
-        grammar = importlib.import_module(f"tree_sitter_{language}").language
-    return Parser(Language(grammar()))
 
 
 def _num_errors(root: Node) -> int:
