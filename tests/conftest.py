@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 import uvicorn.server
 from hypothesis import settings
+from platformdirs import user_config_path
 
 from copilot_proxy.model_store import ModelStore
 from copilot_proxy.settings import Settings
@@ -30,9 +31,11 @@ def _uvicorn_stops_promptly():
 @pytest.fixture(scope="session", autouse=True)
 def _own_folders(tmp_path_factory):
     """No test reads the developer's workspaces, or adds to their figures of use."""
+    config, state = tmp_path_factory.mktemp("config"), tmp_path_factory.mktemp("state")
+    (config / "pip").symlink_to(user_config_path("pip"))  # tests install what they need
     with pytest.MonkeyPatch.context() as patch:
-        for name in "XDG_CONFIG_HOME", "XDG_STATE_HOME":
-            patch.setenv(name, str(tmp_path_factory.mktemp("home")))
+        patch.setenv("XDG_CONFIG_HOME", str(config))
+        patch.setenv("XDG_STATE_HOME", str(state))
         yield
 
 

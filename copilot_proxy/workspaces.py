@@ -1,0 +1,110 @@
+"""The folders that the user lets a server on this machine index, and where their indexes lie."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from converter.files import exclusively
+from copilot_proxy.errors import SetupError
+from copilot_proxy.folders import config_folder, state_folder
+
+
+class _List(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    version: Literal[1]
+    folders: list[Path]
+
+
+def list_path() -> Path:
+    return config_folder() / "workspaces.json"
+
+
+def index_folder(workspace: Path) -> Path:
+    """It holds all that is stored of a workspace."""
+    return state_folder() / "indexes" / hashlib.sha256(os.fsencode(workspace)).hexdigest()[:16]
+
+
+def why_unfit(folder: Path) -> str | None:
+    """A home folder holds much besides code, and whatever is indexed can be shown."""
+    folder = folder.resolve()
+    if not folder.is_dir():
+        return f"{folder} is not a folder"
+    if folder == folder.parent or Path.home().resolve().is_relative_to(folder):
+        return f"{folder} is a home or root folder, or holds one. Name a project's folder"
+    return None
+
+
+def read_workspaces() -> list[Path]:
+    path = list_path()
+    try:
+        text = path.read_text("utf-8-sig")
+        folders = _List.model_validate_json(text).folders if text.strip() else []
+    except FileNotFoundError:
+        return []
+    except OSError as error:
+        raise SetupError(f"Cannot read the list of workspaces {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        cause = "it is not UTF-8"
+    except ValidationError as error:
+        fault = error.errors()[0]
+        if fault["loc"] == ("version",) and isinstance(fault["input"], int):
+            raise SetupError(f"{path} needs a newer copilot-proxy.") from None
+        cause = f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".removeprefix(": ")
+    else:
+        if all(folder.is_absolute() for folder in folders):
+            return folders
+        cause = "a folder's path is not absolute"
+    raise SetupError(f"The list of workspaces {path} is damaged ({cause}). Mend it, or delete it.")
+
+
+def add_workspace(folder: Path) -> Path:
+    """Returns the folder as it is listed."""
+    if reason := why_unfit(folder):
+        raise SetupError(f"{reason}.")
+    folder = folder.resolve()
+    with _editing() as folders:
+        if folder not in folders:
+            folders.append(folder)
+    return folder
+
+
+def remove_workspace(folder: Path) -> Path:
+    """Also deletes its index, which `serve --workspace` may have made with no entry in the list."""
+    folder = folder.resolve()
+    index = index_folder(folder)
+    if folder not in read_workspaces() and not index.exists():
+        raise SetupError(f"{folder} is no workspace. `copilot-proxy workspace list` names them.")
+    with _editing() as folders:
+        folders[:] = [other for other in folders if other != folder]
+    try:
+        for file in index.glob("*"):
+            file.unlink(missing_ok=True)
+        if index.exists():
+            index.rmdir()
+    except OSError as error:
+        message = f"Cannot delete {index}: {error.strerror}. Stop the server, and try again."
+        raise SetupError(message) from None
+    return folder
+
+
+@contextmanager
+def _editing() -> Iterator[list[Path]]:
+    path = list_path().resolve()  # a link must go on pointing at the file
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with exclusively(path):
+            folders = read_workspaces()
+            yield folders
+            partial.touch(mode=0o600)
+            content = _List(version=1, folders=folders).model_dump_json(indent=2)
+            partial.write_text(content + "\n", "utf-8")
+            partial.replace(path)
+    except OSError as error:
+        raise SetupError(f"Cannot write the list of workspaces {path}: {error.strerror}.") from None
