@@ -1,0 +1,48 @@
+"""The languages that are counted apart. Any other is "other", so no client can add rows."""
+
+OTHER = "other"
+
+# Each by its own name, by editors' other ids for it, and by its files' extensions.
+_OTHER_NAMES = {
+    "c": "h",
+    "clojure": "clj cljs",
+    "cpp": "c++ cc cxx hpp hh cuda-cpp cu",
+    "csharp": "c# cs",
+    "css": "scss less",
+    "dart": "",
+    "dockerfile": "",
+    "elixir": "ex exs",
+    "go": "",
+    "haskell": "hs",
+    "html": "htm",
+    "java": "",
+    "javascript": "javascriptreact js jsx mjs cjs",
+    "json": "jsonc",
+    "julia": "jl",
+    "kotlin": "kt kts",
+    "latex": "tex",
+    "lisp": "emacs-lisp el scheme scm",
+    "lua": "",
+    "makefile": "make mk",
+    "markdown": "md",
+    "perl": "pl pm",
+    "php": "",
+    "powershell": "ps1",
+    "python": "py pyi ipynb",
+    "r": "",
+    "ruby": "rb",
+    "rust": "rs",
+    "scala": "",
+    "shell": "shellscript sh bash zsh",
+    "sql": "",
+    "svelte": "",
+    "swift": "",
+    "terraform": "hcl tf",
+    "toml": "",
+    "typescript": "typescriptreact ts tsx",
+    "vue": "",
+    "xml": "",
+    "yaml": "yml",
+    "zig": "",
+}
+LANGUAGES = {name: own for own, others in _OTHER_NAMES.items() for name in (own, *others.split())}

@@ -1,0 +1,207 @@
+"""Follows each suggestion from its answer to its acceptance. All of it is in memory."""
+
+import asyncio
+from collections import Counter, OrderedDict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Literal, TypeVar
+
+from copilot_proxy.usage.languages import LANGUAGES, OTHER
+from copilot_proxy.usage.store import Cell
+
+EventType = Literal["view", "select", "dismiss"]
+K = TypeVar("K")
+V = TypeVar("V")
+
+MAX_ANSWERS = 16_384  # the latest, which events may name
+MAX_EDITORS = 4096
+# Editors send a window that slides, so a cursor is known by the characters before it.
+ANCHOR_LENGTH = 128
+MAX_TYPED_SINCE = 128  # between accepting a suggestion and asking again
+MIN_INFERRED = 2  # characters; one is as likely to have been typed
+
+
+@dataclass(slots=True)
+class Suggestion:
+    """One ghost text. While it is typed through, several answers each hold the rest of it."""
+
+    row: tuple[str, str, str]  # owner, day and language
+    anchor: str
+    rest: str
+    is_shown: bool = False
+    num_inferred: int = 0  # characters
+    num_reported: dict[str, int] = field(default_factory=dict)  # by completion id
+    counted: dict[str, int] = field(default_factory=dict)
+
+    def counts(self) -> dict[str, int]:
+        saved = sum(self.num_reported.values()) or self.num_inferred
+        return {
+            "shown": int(self.is_shown or saved > 0),
+            "accepted": int(saved > 0),
+            "inferred": int(saved > 0 and not self.num_reported),
+            "characters_saved": saved,
+        }
+
+    def type_through(self, before: str) -> bool:
+        """Moves on to this cursor, if it stands short of the suggestion's end."""
+        start = before.rfind(self.anchor) if self.anchor else 0
+        typed = before[start + len(self.anchor) :]
+        if start < 0 or not self.rest.startswith(typed) or len(typed) >= len(self.rest.rstrip()):
+            return False
+        self.anchor, self.rest = before[-ANCHOR_LENGTH:], self.rest[len(typed) :]
+        return True
+
+
+@dataclass(slots=True)
+class Screen:
+    """What one editor is thought to show."""
+
+    ghost: Suggestion | None = None
+    ahead: Suggestion | None = None  # fetched early, to be shown if the ghost is accepted
+    reports: set[EventType] = field(default_factory=set)  # and what it reports is not inferred
+
+
+@dataclass(slots=True, kw_only=True)
+class Answer:
+    id: str
+    texts: Mapping[int, str]  # by choice; they grow while it is streamed
+    row: tuple[str, str, str]
+    anchor: str
+    screen: Screen | None
+    is_ahead: bool
+    suggestion: Suggestion | None = None
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.unsaved = Counter[Cell]()
+        self.has_changed = asyncio.Event()
+        self._answers = OrderedDict[tuple[str, str], Answer]()
+        self._screens = OrderedDict[tuple[str, str], Screen]()
+
+    def note_request(
+        self,
+        completion_id: str,
+        texts: Mapping[int, str],
+        *,
+        owner: str,
+        editor_id: str | None,
+        prefix: str,
+        language: str = "",
+        path: str = "",
+        may_be_ahead: bool = False,
+    ) -> Answer:
+        """With no editor, nothing is inferred, and only events count.
+
+        A request that is ahead pretends that the suggestion on the screen has been accepted.
+        """
+        screen, is_ahead = None, False
+        if editor_id is not None:
+            screen = self._screens.get((owner, editor_id)) or Screen()
+            _keep(self._screens, (owner, editor_id), screen, MAX_EDITORS)
+            is_ahead = self._follow(screen, prefix, may_be_ahead)
+        answer = Answer(
+            id=completion_id,
+            texts=texts,
+            row=(owner, date.today().isoformat(), _name_language(language, path)),
+            anchor=_end_of(prefix, ANCHOR_LENGTH),
+            screen=screen,
+            is_ahead=is_ahead,
+        )
+        _keep(self._answers, (owner, completion_id), answer, MAX_ANSWERS)
+        return answer
+
+    def note_sent(self, answer: Answer) -> None:
+        """Its text has reached the editor, or as much of it as the editor waited for."""
+        if answer.suggestion or not any(map(str.strip, answer.texts.values())):
+            return
+        text, screen = answer.texts.get(0, "").replace("\r", ""), answer.screen
+        answer.suggestion = Suggestion(answer.row, answer.anchor, text)
+        if screen is None or not text:
+            return
+        ghost = screen.ghost
+        if answer.is_ahead:
+            screen.ahead = answer.suggestion
+        elif ghost and ghost.anchor == answer.anchor and _agree(ghost.rest, text):
+            answer.suggestion, ghost.rest = ghost, text
+        else:
+            self._show(screen, answer.suggestion)
+
+    def note_event(
+        self,
+        event: EventType,
+        completion_id: str,
+        *,
+        owner: str,
+        choice_index: int = 0,
+        characters: int | None = None,
+        is_one_line: bool = False,
+    ) -> None:
+        """`characters` are those accepted of this answer so far, so a repeat adds nothing."""
+        answer = self._answers.get((owner, completion_id))
+        if answer is None or not (text := answer.texts.get(choice_index)):
+            return
+        self.note_sent(answer)  # a stream may be acted on before it ends
+        if answer.screen:
+            answer.screen.reports.add(event)
+        if suggestion := answer.suggestion:
+            suggestion.is_shown = True
+            if event == "select" and characters != 0:
+                taken = (text.lstrip("\r\n").partition("\n")[0] if is_one_line else text)[
+                    :characters
+                ]
+                so_far = suggestion.num_reported.get(answer.id, 0)
+                suggestion.num_reported[answer.id] = max(so_far, len(taken.replace("\r", "")))
+            self._count(suggestion)
+
+    def _follow(self, screen: Screen, prefix: str, may_be_ahead: bool) -> bool:
+        """Reads what became of the ghost text from the next cursor. Returns whether it is ahead."""
+        while ghost := screen.ghost:
+            room = len(ghost.rest) + len(screen.ahead.rest if screen.ahead else "")
+            before = _end_of(prefix, ANCHOR_LENGTH + room + MAX_TYPED_SINCE)
+            if ghost.type_through(before):
+                break
+            _, found, after = before.rpartition(ghost.anchor + ghost.rest.rstrip())
+            if found and may_be_ahead and not after.strip():
+                return True
+            if found and len(ghost.rest) >= MIN_INFERRED and screen.reports <= {"view"}:
+                ghost.num_inferred = len(ghost.rest)
+                self._count(ghost)
+            self._show(screen, screen.ahead if found else None)
+        return False
+
+    def _show(self, screen: Screen, suggestion: Suggestion | None) -> None:
+        screen.ghost, screen.ahead = suggestion, None
+        if suggestion and "view" not in screen.reports:
+            suggestion.is_shown = True
+            self._count(suggestion)
+
+    def _count(self, suggestion: Suggestion) -> None:
+        """Enters only the change, as an event may correct what was inferred just before it."""
+        counts = suggestion.counts()
+        for measure, count in counts.items():
+            if change := count - suggestion.counted.get(measure, 0):
+                self.unsaved[Cell(*suggestion.row, measure)] += change
+                self.has_changed.set()
+        suggestion.counted = counts
+
+
+def _name_language(language: str, path: str) -> str:
+    extension = path.rpartition("/")[2].rpartition(".")[2]
+    return LANGUAGES.get(language.lower()) or LANGUAGES.get(extension.lower(), OTHER)
+
+
+def _end_of(prefix: str, length: int) -> str:
+    return prefix[-2 * length :].replace("\r", "")[-length:]
+
+
+def _agree(one: str, other: str) -> bool:
+    return one.startswith(other) or other.startswith(one)
+
+
+def _keep(latest: OrderedDict[K, V], key: K, value: V, limit: int) -> None:
+    latest[key] = value
+    latest.move_to_end(key)
+    if len(latest) > limit:
+        latest.popitem(last=False)
