@@ -52,14 +52,18 @@ class EditorClient:
 
         options = http_options(url, api_key)
         headers = options["headers"] | {"X-Editor-Id": editor_id}
-        self._url = str(url.copy_with(userinfo=b""))
+        self._url = url
         self._pool = Pool(headers, options["verify"], KEEP_ALIVE_SECONDS)
 
     async def post(self, body: Mapping[str, object]) -> httpx.Response:
-        """Raises httpx.TransportError. Cancelling it closes the connection."""
-        data = json.dumps(body).encode()
+        return await self.call(self._url, body)
+
+    async def call(self, url: httpx.URL, body: Mapping[str, object] | None) -> httpx.Response:
+        """With no body, a GET. Raises httpx.TransportError. Cancelling closes the connection."""
+        data = None if body is None else json.dumps(body).encode()
+        target = str(url.copy_with(userinfo=b""))
         try:
-            async with self._pool.exchange(self._url, data, patience=TIMEOUT_SECONDS) as reply:
+            async with self._pool.exchange(target, data, patience=TIMEOUT_SECONDS) as reply:
                 return httpx.Response(reply.status, content=await reply.read())
         except OSError as error:
             cause = error.__cause__ or error
