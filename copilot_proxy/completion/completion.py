@@ -1,6 +1,7 @@
 """A request being answered: its choices run side by side, and their text leaves as it is made."""
 
 import asyncio
+import secrets
 import time
 from collections.abc import AsyncGenerator, Awaitable, Iterable, Mapping, Sequence
 from contextlib import aclosing
@@ -26,8 +27,10 @@ class Timings(NamedTuple):
 
 class Completion:
     def __init__(self, model: Model, request: CompletionRequest, prompts: list[Writers]) -> None:
+        self.id = f"cmpl-{secrets.token_hex(15)[:29]}"
         self.model = model
         self.request = request
+        self.texts: dict[int, str] = {}  # what has left so far, by choice
         self._prompts = prompts
         self._firsts = [next(iter(writers)) for writers in prompts]
         self._choices = [choice for writers in prompts for choice in writers]
@@ -80,6 +83,7 @@ class Completion:
         writing.add_done_callback(lambda _: self._deltas.put_nowait(None))
         try:
             while delta := await self._deltas.get():
+                self.texts[delta.index] = self.texts.get(delta.index, "") + delta.text
                 yield delta
             writing.result()
         finally:
