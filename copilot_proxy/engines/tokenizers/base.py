@@ -47,6 +47,20 @@ class Tokenizer:
             return self._encode_head(head, continues) + self._encode_by_lines(tail, True)
         return self._encode_by_lines(text, continues)
 
+    def encode_with_controls(self, text: str) -> list[int]:
+        """For a program's text, in which the spelling of a control token is that token."""
+        first, *rest = self._control_spellings.split(text)
+        token_ids = self.encode(first)
+        for spelling, part in zip(rest[::2], rest[1::2], strict=True):
+            token_ids += [self.markers[spelling], *self.encode(part)]
+        return token_ids
+
+    @cached_property
+    def _control_spellings(self) -> re.Pattern[str]:
+        spellings = [s for s, id_ in self.markers.items() if s and not self.pieces[id_]]
+        longest_first = sorted(spellings, key=len, reverse=True)
+        return re.compile(f"({'|'.join(map(re.escape, longest_first)) or '(?!)'})")
+
     @cached_property
     def _encode_head(self) -> Callable[[str, bool], list[int]]:
         return lru_cache(_NUM_HEADS_KEPT)(self._encode_by_lines)
@@ -83,8 +97,18 @@ class Tokenizer:
         self.encode("a")
         self.ids_agreeing_with(b"a")
 
+    def forget(self) -> None:
+        """Drops the texts that were kept to be encoded faster."""
+        for cache in "_encode_head", "_encode_kept":
+            vars(self).pop(cache, None)
+
     def decode(self, token_ids: Sequence[int]) -> bytes:
         return b"".join(self.pieces[id_] for id_ in token_ids)
+
+    def spell(self, token_ids: Sequence[int]) -> bytes:
+        """As `decode`, but a control token is its spelling and not nothing."""
+        spellings = self.marker_spellings
+        return b"".join(self.pieces[id_] or spellings.get(id_, "").encode() for id_ in token_ids)
 
     def check_ids(self, token_ids: Collection[int], *, param: str) -> None:
         if token_ids and not 0 <= min(token_ids) <= max(token_ids) < len(self.pieces):

@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 from hypothesis import given
 from hypothesis import strategies as st
 
 from copilot_proxy.engines.tokenizers.base import MAX_RUN, Tokenizer
+from tests.scripted import byte_tokenizer
 
 
 def sentencepiece_like(calls):
@@ -53,3 +56,24 @@ def test_a_keystroke_tokenizes_only_its_own_line():
     calls.clear()
     assert tokenizer.decode(tokenizer.encode(text + "from os.")) == f" {text}from os.".encode()
     assert sum(map(len, calls)) < 10
+
+
+def test_a_programs_text_may_spell_control_tokens():
+    tokenizer = byte_tokenizer("<a>", "<a>b")
+    text = "<a>b<a>é<|endoftext|>"
+    assert tokenizer.encode_with_controls(text) == [258, 257, *"é".encode(), 256]
+    assert tokenizer.spell(tokenizer.encode_with_controls(text)) == text.encode()
+    assert replace(tokenizer, markers={}).encode_with_controls(text) == list(text.encode())
+
+
+def test_forgetting_keeps_no_text():
+    asked = []
+    tokenizer = replace(byte_tokenizer(), encode_plain=lambda text: asked.append(text) or [0])
+    text = "x" * 600 + "a b\n" + "y" * 600 + "c d\n"
+    tokenizer.encode(text)
+    asked.clear()
+    tokenizer.encode(text)
+    assert not asked
+    tokenizer.forget()
+    tokenizer.encode(text)
+    assert "".join(asked) == text
