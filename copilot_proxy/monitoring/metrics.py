@@ -1,6 +1,7 @@
 """Prometheus metrics. None names a key, since any key may read them."""
 
 import asyncio
+from collections.abc import Callable
 from functools import partial
 
 from prometheus_client import (
@@ -20,7 +21,9 @@ _SECONDS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75, 1, 2, 5, 
 
 
 class Metrics:
-    def __init__(self, queue: FairQueue | None = None) -> None:
+    def __init__(
+        self, queue: FairQueue | None = None, *, dropped_log_lines: Callable[[], int] | None = None
+    ) -> None:
         self._registry = registry = CollectorRegistry()
         counter = partial(Counter, namespace="copilot_proxy", registry=registry)
         gauge = partial(Gauge, namespace="copilot_proxy", registry=registry)
@@ -41,6 +44,8 @@ class Metrics:
         if queue is not None:
             gauge("jobs_running", "Jobs in the engine.").set_function(lambda: queue.num_running)
             gauge("jobs_waiting", "Jobs in the queue.").set_function(lambda: queue.num_waiting)
+        if dropped_log_lines is not None:
+            gauge("log_lines_dropped", "Lines that nobody read.").set_function(dropped_log_lines)
         ProcessCollector(registry=registry)
 
     def observe(self, record: Record) -> None:

@@ -47,11 +47,17 @@ def http_options(url: httpx.URL, api_key: str | None) -> dict[str, Any]:
 class EditorClient:
     """Posts as an editor does: on every key, and hanging up on most. It uses no HTTP proxy."""
 
-    def __init__(self, url: httpx.URL, api_key: str | None, editor_id: str) -> None:
+    def __init__(
+        self,
+        url: httpx.URL,
+        api_key: str | None,
+        editor_id: str,
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
         from copilot_proxy.network.pool import Pool  # the other clients are spared aiohttp
 
         options = http_options(url, api_key)
-        headers = options["headers"] | {"X-Editor-Id": editor_id}
+        headers = {**options["headers"], "X-Editor-Id": editor_id, **(headers or {})}
         self._url = url
         self._pool = Pool(headers, options["verify"], KEEP_ALIVE_SECONDS)
 

@@ -35,16 +35,19 @@ class EmbeddedEngine:
         num_threads: int | None = None,
         device: Device = "auto",
         swaps: bool = True,
+        known: Model | None = None,
     ) -> None:
+        """`known` is what an earlier engine found in this very file, which makes a start quick."""
         use_gpu = should_use_gpu(device, has_gpu=has_gpu())
-        check_model_file(path)
+        if not known:
+            check_model_file(path)
         try:
-            self._weights = LlamaModel(path, use_gpu=use_gpu)
+            self.weights = LlamaModel(path, use_gpu=use_gpu)
         except SetupError as error:
             hint = " If it does not fit the GPU, pass --device cpu." if use_gpu else ""
             raise SetupError(f"Cannot load {path}: {error}.{hint}") from None
         self.size = size = choose_size(
-            self._weights,
+            self.weights,
             use_gpu=use_gpu,
             context_length=context_length,
             num_slots=num_slots,
@@ -52,7 +55,7 @@ class EmbeddedEngine:
         )
         try:
             self._context = LlamaContext(
-                self._weights,
+                self.weights,
                 context_length=size.context_length,
                 num_slots=size.num_slots,
                 batch_size=batch_size(size.chunk_size, size.num_slots),
@@ -61,10 +64,13 @@ class EmbeddedEngine:
         except SetupError as error:
             raise SetupError(f"Cannot make {size}: {error}. Lower --context or --slots.") from None
         self._pace = Pace(size.num_threads)
-        self._warm_up(min(size.chunk_size, size.context_length))
+        if known:
+            self._pace.prefill_speed = known.prefill_speed
+        else:
+            self._warm_up(min(size.chunk_size, size.context_length))
         self.model = Model(
             name=name,
-            tokenizer=self._weights.read_tokenizer(),
+            tokenizer=known.tokenizer if known else self.weights.read_tokenizer(),
             context_length=size.context_length,
             abilities=Abilities(background_work=True, searches_spellings=True),
             max_parallel_jobs=size.num_slots,
@@ -88,7 +94,7 @@ class EmbeddedEngine:
         if swaps and size.prefetch_length:
             with suppress(EngineFailure):  # the slots then do the prefetching themselves
                 self._prefetcher = Prefetcher(
-                    self._weights,
+                    self.weights,
                     self._context,
                     self._pace,
                     context_length=size.prefetch_length,
@@ -138,7 +144,7 @@ class EmbeddedEngine:
         if self._prefetcher:
             await asyncio.to_thread(self._prefetcher.close)
         self._context.close()
-        self._weights.close()
+        self.weights.close()
 
     @contextmanager
     def _submitted(self, job: Job, emit: Emit) -> Iterator[None]:

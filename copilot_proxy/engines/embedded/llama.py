@@ -51,8 +51,9 @@ def has_gpu() -> bool:
 class LlamaModel:
     """The weights and vocabulary of one GGUF file."""
 
-    def __init__(self, path: Path, *, use_gpu: bool) -> None:
+    def __init__(self, path: Path, *, use_gpu: bool, vocabulary_only: bool = False) -> None:
         params = c.llama_model_default_params()
+        params.vocab_only = vocabulary_only
         params.n_gpu_layers = -1 if use_gpu else 0
         if not use_gpu:
             # An empty device list: with none given, a GPU build still reads prompts on the GPU.
