@@ -166,6 +166,12 @@ class Cursor:
     ends_blocks: bool  # False for a client that ends them itself
     # The cursor is in front of a line, so a suggestion is whole lines and needs a line end.
     inserts_lines: bool
+    may_replace: bool  # the editor can put a suggestion in place of text after the cursor
+
+    @property
+    def is_in_quote(self) -> bool:
+        """A comment counts as one."""
+        return bool(self.nesting.quote)
 
     @property
     def is_mid_line(self) -> bool:
@@ -187,6 +193,7 @@ def read_cursor(
     *,
     next_indent: int | None = None,
     ends_blocks: bool = True,
+    may_replace: bool = False,
 ) -> Cursor:
     (above, before), suffix = within_reach(prefix), suffix[:REACH]
     inserts_lines = not before and bool(suffix.partition("\n")[0].strip())
@@ -204,4 +211,5 @@ def read_cursor(
         nesting=find_nesting(above + before, suffix, syntax),
         ends_blocks=ends_blocks,
         inserts_lines=inserts_lines,
+        may_replace=may_replace,
     )
