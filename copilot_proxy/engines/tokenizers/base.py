@@ -157,6 +157,11 @@ class Tokenizer:
         return max(map(len, self.pieces))
 
     @cached_property
+    def fingerprint(self) -> int:
+        """Within this process, the same for tokenizers whose ids mean the same."""
+        return hash((*self.pieces, frozenset(self.markers.items()), self.start_ids))
+
+    @cached_property
     def marker_spellings(self) -> Mapping[int, str]:
         return {id_: spelling for spelling, id_ in self.markers.items()}
 
