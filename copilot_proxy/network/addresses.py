@@ -1,5 +1,6 @@
 """Who can reach an address."""
 
+import re
 import socket
 from ipaddress import ip_address
 from typing import NoReturn
@@ -11,6 +12,11 @@ def local_url(host: str, port: int) -> str:
     """Where this machine reaches a server that listens on `host`."""
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def is_loopback(host: str) -> bool:
+    """By its spelling alone, with no look-up."""
+    return bool(re.fullmatch(r"localhost|127(\.\d+){3}|::1|0\.0\.0\.0", host))
 
 
 def is_beyond_loopback(host: str) -> bool:

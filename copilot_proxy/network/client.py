@@ -1,7 +1,6 @@
 """How this project's own clients reach a server."""
 
 import json
-import re
 import ssl
 from collections.abc import Mapping
 from typing import Any
@@ -10,10 +9,10 @@ import httpx
 import truststore
 
 from copilot_proxy.errors import SetupError
+from copilot_proxy.network.addresses import is_loopback
 
 TIMEOUT_SECONDS = 600
 KEEP_ALIVE_SECONDS = 60  # longer than a typist's pause, and shorter than the server's own
-_LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|::1|0\.0\.0\.0")
 
 
 def completions_url(text: str) -> httpx.URL:
@@ -40,7 +39,7 @@ def http_options(url: httpx.URL, api_key: str | None) -> dict[str, Any]:
         "timeout": httpx.Timeout(TIMEOUT_SECONDS, connect=10),
         "verify": truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
         # Code that is meant for this machine must not travel through a company's proxy.
-        "trust_env": not _LOOPBACK.fullmatch(url.host),
+        "trust_env": not is_loopback(url.host),
     }
 
 
