@@ -150,7 +150,9 @@ class Generation:
 
     @property
     def _is_background(self) -> bool:
-        return all(job.is_background for job in self._readers)
+        """Where a job cannot be cancelled, one that gave way would be waited for, and redone."""
+        is_unhurried = all(job.is_background for job in self._readers)
+        return is_unhurried and self._model.abilities.background_work
 
     def _stop_unwanted_writer(self) -> None:
         """Also one of the wrong priority: the next read resumes it with the right one."""

@@ -40,6 +40,7 @@ def make_jobs(
         owner=request.caller.owner,
         affinity=request.caller.editor_id,
         keeps_cache=document.cursor is not None,
+        made_for=model.identity,
     )
     job = replace(job, is_background=request.is_unhurried and job.can_resume)
     job = fit_to_engine(job, model.abilities)

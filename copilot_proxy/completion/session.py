@@ -50,6 +50,8 @@ class Sessions:
         key = caller.owner, caller.editor_id
         session = self._sessions[key] = self._sessions.get(key) or Session(self, model)
         self._sessions.move_to_end(key)
+        if session.model.cache_epoch != model.cache_epoch:
+            session.history = History()
         session.model = model  # its speed and capacity change
         if len(self._sessions) > MAX_SESSIONS:
             self._sessions.popitem(last=False)[1].close()
@@ -172,6 +174,7 @@ class Session:
         told = first if isinstance(first, PromptRead) else PromptRead(0)
         guessed = self.history.num_uncached(job.prompt_ids)
         count = min(guessed, len(job.prompt_ids) - told.num_cached)
-        if count >= FEWEST_TOKENS_TIMED and seconds > told.queue_seconds and not job.is_background:
+        is_timed = self.model.abilities.can_be_timed and not job.is_background
+        if is_timed and count >= FEWEST_TOKENS_TIMED and seconds > told.queue_seconds:
             self._sessions.speeds.append(count / (seconds - told.queue_seconds))
         self.history = self.history.with_cached(job.prompt_ids)

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from copilot_proxy.engines.tokenizers.base import Tokenizer
+from copilot_proxy.errors import EngineUnavailable, InvalidRequest
 
 FinishReason = Literal["stop", "length"]
+ModelIdentity = tuple[str, int]
 
 # For engines that cannot search a forced start's spellings. It is taken off the logit of a token
 # that stops short of the text's end: its probability counts every way to go on, of which only one
@@ -63,6 +65,7 @@ class Job:
     is_background: bool = False  # nobody waits for it, so its work may be dropped at any moment
     keeps_cache: bool = False  # a later job is likely to begin with most of this prompt
     draft_ids: tuple[int, ...] | None = None  # a hint: tokens that the output may well repeat
+    made_for: ModelIdentity | None = None  # the model whose ids these are
 
     @property
     def can_resume(self) -> bool:
@@ -125,6 +128,7 @@ class Abilities:
     )
     # It takes the likeliest spelling of a forced start, and scores its tokens given that text.
     searches_spellings: bool = False
+    can_be_timed: bool = True  # the wait for its first token is the prefill, and no generation
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -137,10 +141,25 @@ class Model:
     engine_name: str = ""
     reading_speed: float | None = None  # prompt tokens a second, if the engine has measured it
     is_compute_bound: bool = False  # each job slows the others down, as on a CPU
+    cache_epoch: int = 0  # rises when the engine has lost all that it had cached
 
     @property
     def prefill_speed(self) -> float | None:
         return self.reading_speed
+
+    @property
+    def identity(self) -> ModelIdentity:
+        return self.name, self.tokenizer.fingerprint
+
+    def check(self, job: Job) -> None:
+        """The last guard before native code, where a bad id or length can end the process."""
+        if job.made_for not in (None, self.identity):
+            raise EngineUnavailable("The model was changed during the request. Send it again")
+        for param, ids in ("prompt", job.prompt_ids), ("logit_bias", job.sampling.logit_bias):
+            self.tokenizer.check_ids(ids, param=param)
+        if not 0 < len(job.prompt_ids) <= self.context_length:
+            message = f"prompt: this model takes from 1 to {self.context_length} tokens."
+            raise InvalidRequest(message, param="prompt")
 
 
 class Engine(Protocol):
