@@ -70,8 +70,8 @@ def _is_before_a_word(cursor: Cursor) -> bool:
 
 def _has_ended_statement(cursor: Cursor) -> bool:
     line = cursor.before.rstrip()
-    is_nested = cursor.nesting.quote or line.count("(") > line.count(")")
-    return line.endswith(";") and not is_nested and not cursor.after
+    is_in_bracket = line.count("(") > line.count(")")
+    return line.endswith(";") and not (cursor.after or is_in_bracket or cursor.is_in_quote)
 
 
 def sure_part(

@@ -65,7 +65,12 @@ def _from_editor(text: str, request: CompletionRequest, editor: Editor, layout: 
         stops=tuple(_with_line_feeds(stop).replace(line_end[0], "\n") for stop in request.stops),
         is_healed=request.max_tokens > 0,
         cursor=read_cursor(
-            prefix, suffix, syntax, next_indent=editor.next_indent, ends_blocks=editor.ends_blocks
+            prefix,
+            suffix,
+            syntax,
+            next_indent=editor.next_indent,
+            ends_blocks=editor.ends_blocks,
+            may_replace=request.may_replace,
         ),
         line_end=line_end,
     )

@@ -11,7 +11,7 @@ from copilot_proxy.engines.embedded.engine import EmbeddedEngine
 from tests.scripted import serving
 
 PACKAGE = Path(copilot_proxy.__file__).parent
-MAX_FILES, MAX_CLASSES = 35, 25
+MAX_FILES, MAX_CLASSES = 36, 25
 
 
 def test_a_warm_streamed_keystroke_runs_few_files(smollm2_gguf):

@@ -8,6 +8,7 @@ from typing import Literal
 
 from copilot_proxy.api.dialects.body import Json
 from copilot_proxy.api.dialects.openai import CompletionBody
+from copilot_proxy.api.playground.gaps import with_gaps
 from copilot_proxy.completion.completion import Completion
 from copilot_proxy.completion.request import CompletionRequest
 from copilot_proxy.engines.tokenizers.base import Tokenizer
@@ -36,15 +37,14 @@ class TracedBody(CompletionBody):
 def trace(completion: Completion) -> Json:
     """Complete once the completion's deltas have ended."""
     usage, timings = completion.usage, completion.timings
+    seen = completion.prompt_seen
     return {
         "milliseconds": {step: seconds * 1000 for step, seconds in timings._asdict().items()},
         "prompt_tokens": usage.prompt_tokens,
         "cached_tokens": usage.cached_tokens,
         "completion_tokens": usage.completion_tokens,
         "typed_through": completion.is_typed_through,
-        "prompt": spell_out(
-            completion.prompt_seen, usage.cached_tokens, completion.model.tokenizer
-        ),
+        "prompt": with_gaps(spell_out(seen, usage.cached_tokens, completion.model.tokenizer), seen),
     }
 
 

@@ -19,7 +19,7 @@ class Editor:
         editor_id: str = "typist",
     ) -> None:
         self._url = completions_url(url)
-        self._client = EditorClient(self._url, api_key, editor_id)
+        self._client = EditorClient(self._url, api_key, editor_id, headers={"X-Count-Use": "false"})
         self._model = model
         self._sends_suffix = sends_suffix
 
