@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from copilot_proxy.engines.base import Abilities, Event, Finish, Job, Model
+from copilot_proxy.engines.embedded import machine
 from copilot_proxy.engines.embedded.llama import LlamaContext, LlamaModel, Span, has_gpu
 from copilot_proxy.engines.embedded.prefetcher import Prefetcher
 from copilot_proxy.engines.embedded.preflight import check_model_file
@@ -41,13 +42,11 @@ class EmbeddedEngine:
         use_gpu = should_use_gpu(device, has_gpu=has_gpu())
         if not known:
             check_model_file(path)
-        try:
-            self.weights = LlamaModel(path, use_gpu=use_gpu)
-        except SetupError as error:
-            hint = " If it does not fit the GPU, pass --device cpu." if use_gpu else ""
-            raise SetupError(f"Cannot load {path}: {error}.{hint}") from None
+        memory = machine.available_memory()
+        self.weights = _load_weights(path, memory, use_gpu=use_gpu)
         self.size = size = choose_size(
             self.weights,
+            memory,
             use_gpu=use_gpu,
             context_length=context_length,
             num_slots=num_slots,
@@ -91,7 +90,8 @@ class EmbeddedEngine:
         self._in_slots: set[Sequence] = set()
         self._is_idle = threading.Event()
         self._prefetcher: Prefetcher | None = None
-        if swaps and size.prefetch_length:
+        has_plain_cache = not (self.weights.is_recurrent or self.weights.sliding_window)
+        if swaps and size.prefetch_length and has_plain_cache:
             with suppress(EngineFailure):  # the slots then do the prefetching themselves
                 self._prefetcher = Prefetcher(
                     self.weights,
@@ -207,3 +207,14 @@ class EmbeddedEngine:
                 case None:
                     return False
         return True
+
+
+def _load_weights(path: Path, memory: int, *, use_gpu: bool) -> LlamaModel:
+    """They are read in, so that nothing which happens to the file can reach them."""
+    if is_mapped := not use_gpu and path.stat().st_size > memory:
+        logger.warning("%s is larger than the free memory. Do not change it while it runs.", path)
+    try:
+        return LlamaModel(path, use_gpu=use_gpu, is_mapped=is_mapped)
+    except SetupError as error:
+        hint = " If it does not fit the GPU, pass --device cpu." if use_gpu else ""
+        raise SetupError(f"Cannot load {path}: {error}.{hint}") from None

@@ -24,6 +24,10 @@ _LOG_LEVEL_ERROR = 4
 _ABORTED = 2
 _STATE_HEADER_BYTES = 8
 _MARKER = c.LLAMA_TOKEN_ATTR_CONTROL | c.LLAMA_TOKEN_ATTR_USER_DEFINED
+# Older Code Llama files type these as plain text. llama.cpp mends the first three only in some,
+# and looks for the last with an underscore.
+_CODE_LLAMA_END = "▁<EOT>"
+_UNTYPED_MARKERS = "▁<PRE>", "▁<SUF>", "▁<MID>", _CODE_LLAMA_END
 _recent_errors: deque[str] = deque(maxlen=8)
 
 
@@ -51,8 +55,13 @@ def has_gpu() -> bool:
 class LlamaModel:
     """The weights and vocabulary of one GGUF file."""
 
-    def __init__(self, path: Path, *, use_gpu: bool, vocabulary_only: bool = False) -> None:
+    def __init__(
+        self, path: Path, *, use_gpu: bool, vocabulary_only: bool = False, is_mapped: bool = False
+    ) -> None:
+        """Mapped weights change with their file, and a truncated one ends the process."""
         params = c.llama_model_default_params()
+        if not is_mapped:
+            params.load_mode, params.lazy_mode = c.LLAMA_LOAD_MODE_NONE, c.LLAMA_LAZY_MODE_OFF
         params.vocab_only = vocabulary_only
         params.n_gpu_layers = -1 if use_gpu else 0
         if not use_gpu:
@@ -72,6 +81,9 @@ class LlamaModel:
         self.vocab_size: int = c.llama_vocab_n_tokens(vocab)
         self.trained_context: int = c.llama_model_n_ctx_train(handle)
         self.num_bytes: int = c.llama_model_size(handle)
+        self.sliding_window: int = c.llama_model_n_swa(handle)  # 0 if every layer sees every token
+        # Some or all of its layers sum up the text in one state, which cannot be cut back.
+        self.is_recurrent = c.llama_model_is_recurrent(handle) or c.llama_model_is_hybrid(handle)
 
     @property
     def kv_bytes_per_token(self) -> int:
@@ -98,16 +110,21 @@ class LlamaModel:
     def read_tokenizer(self) -> Tokenizer:
         vocab, ids = self._vocab, range(self.vocab_size)
         begin_id = c.llama_vocab_bos(vocab)
+        spellings = [c.llama_vocab_get_text(vocab, id_).decode(errors="replace") for id_ in ids]
         return Tokenizer(
             encode_plain=self.tokenize,
-            pieces=[self._piece(id_) for id_ in ids],
+            pieces=[b"" if spellings[id_] in _UNTYPED_MARKERS else self._piece(id_) for id_ in ids],
             markers={
-                c.llama_vocab_get_text(vocab, id_).decode(errors="replace"): id_
-                for id_ in ids
-                if c.llama_vocab_get_attr(vocab, id_) & _MARKER
+                spelling: id_
+                for id_, spelling in enumerate(spellings)
+                if c.llama_vocab_get_attr(vocab, id_) & _MARKER or spelling in _UNTYPED_MARKERS
             },
             start_ids=(begin_id,) if c.llama_vocab_get_add_bos(vocab) and begin_id in ids else (),
-            end_ids=frozenset(id_ for id_ in ids if c.llama_vocab_is_eog(vocab, id_)),
+            end_ids=frozenset(
+                id_
+                for id_, spelling in enumerate(spellings)
+                if c.llama_vocab_is_eog(vocab, id_) or spelling == _CODE_LLAMA_END
+            ),
         )
 
     def close(self) -> None:
@@ -177,6 +194,7 @@ class LlamaContext:
             raise SetupError("it is not a model that continues text")
         self._handle, self._memory = handle, memory
         self._vocab_size, self._num_slots = model.vocab_size, num_slots
+        self.is_recurrent, self._sliding_window = model.is_recurrent, model.sliding_window
         self._batch = c.llama_batch_init(batch_size, 0, 1)
 
     def decode(self, spans: Sequence[Span]) -> list[list[Logits]]:
@@ -208,39 +226,56 @@ class LlamaContext:
 
     def abort(self, is_wanted: bool) -> None:
         """While this is set, a pass on the CPU ends within a millisecond or so."""
-        self._abort_flag.value = b"!" * is_wanted
+        # Recurrent states are changed and moved in place, so half a pass would spoil every slot's.
+        self._abort_flag.value = b"!" * (is_wanted and not self.is_recurrent)
 
-    def truncate(self, slot: int, length: int) -> int:
-        """Keep a slot's first tokens. Returns how many: recurrent models keep all or none."""
-        if c.llama_memory_seq_rm(self._memory, slot, length, -1):
-            return length
-        c.llama_memory_seq_rm(self._memory, slot, -1, -1)
-        return 0
+    def truncate(self, slot: int, length: int) -> bool:
+        """Keep a slot's first tokens. False, and no change, if the model could not go on there."""
+        if c.llama_memory_seq_pos_max(self._memory, slot) < length:
+            return True
+        # Of a sliding window's layers only the last window is saved, so a restored cache may lack
+        # what an earlier token attends to.
+        oldest_needed = max(0, length + 1 - self._sliding_window)
+        if length and c.llama_memory_seq_pos_min(self._memory, slot) > oldest_needed:
+            return False
+        return bool(c.llama_memory_seq_rm(self._memory, slot, length, -1))
 
-    def save(self, slot: int) -> State:
-        """Also for copies: llama_memory_seq_cp copies a whole buffer, however little is used."""
-        state = np.empty(c.llama_state_seq_get_size(self._handle, slot), np.uint8)
-        pointer = (ctypes.c_uint8 * state.size).from_buffer(state.data)
-        return state[: c.llama_state_seq_get_data(self._handle, pointer, state.size, slot)]
+    def save(self, slot: int, *, is_checkpoint: bool = False) -> State:
+        """Also for copies: llama_memory_seq_cp copies a whole buffer, however little is used.
+
+        A checkpoint holds only the part that cannot be cut back.
+        """
+        flags = c.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY * is_checkpoint
+        state = np.empty(c.llama_state_seq_get_size_ext(self._handle, slot, flags), np.uint8)
+        data = (ctypes.c_uint8 * state.size).from_buffer(state.data)
+        return state[: c.llama_state_seq_get_data_ext(self._handle, data, state.size, slot, flags)]
 
     def save_for(self, other: "LlamaContext") -> State:
         """The state of this context's only slot, in the form that the other can restore.
 
         After a header come the number of slots, and for each its cells, of which an empty one has
-        only the count. A model with several kinds of cache repeats that, and is then refused.
+        only the count. That holds for plain attention alone.
         """
         state = np.concatenate([self.save(0), np.zeros(4 * (other._num_slots - 1), np.uint8)])
         state[_STATE_HEADER_BYTES:][:4].view(np.uint32)[0] = other._num_slots
         return state
 
     def restore(self, slot: int, state: State) -> None:
-        pointer = (ctypes.c_uint8 * state.size).from_buffer(state.data)
-        if c.llama_state_seq_set_data(self._handle, pointer, state.size, slot) != state.size:
-            raise EngineFailure(f"llama.cpp could not copy a cache: {_take_error()}")
+        self._load(slot, state, 0)
+
+    def return_to(self, slot: int, length: int, checkpoint: State) -> None:
+        """The checkpoint was saved when the slot held these first tokens."""
+        self._load(slot, checkpoint, c.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY)
+        c.llama_memory_seq_rm(self._memory, slot, length, -1)
 
     def close(self) -> None:
         c.llama_batch_free(self._batch)
         c.llama_free(self._handle)
+
+    def _load(self, slot: int, state: State, flags: int) -> None:
+        data = (ctypes.c_uint8 * state.size).from_buffer(state.data)
+        if c.llama_state_seq_set_data_ext(self._handle, data, state.size, slot, flags) < state.size:
+            raise EngineFailure(f"llama.cpp could not copy a cache: {_take_error()}")
 
     def _logits(self, row: int) -> Logits:
         logits = c.llama_get_logits_ith(self._handle, row)

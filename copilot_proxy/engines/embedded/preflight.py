@@ -41,7 +41,7 @@ def check_model_file(path: Path) -> None:
 
 
 def _try_model(path: Path) -> None:
-    model = LlamaModel(path, use_gpu=False)
+    model = LlamaModel(path, use_gpu=False, is_mapped=True)
     if model.trained_context < 2:
         raise SetupError(f"its context length is {model.trained_context}")
     token_ids = model.tokenize(_EVERY_BYTE)[:2]

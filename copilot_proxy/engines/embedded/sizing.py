@@ -56,12 +56,14 @@ def should_use_gpu(device: Device, *, has_gpu: bool) -> bool:
 
 def choose_size(
     model: ModelShape,
+    available: int,
     *,
     use_gpu: bool,
     context_length: int | None,
     num_slots: int | None,
     num_threads: int | None,
 ) -> Size:
+    """`available` is the memory that was free before the model was loaded."""
     if context_length and context_length > model.trained_context:
         raise SetupError(
             f"--context {context_length} is more than the {model.trained_context} tokens that "
@@ -72,7 +74,7 @@ def choose_size(
     slots = num_slots or DEFAULT_SLOTS
 
     # The editor and the compiler share this machine, so the default cache takes half at most.
-    spare = machine.available_memory() - (0 if use_gpu else model.num_bytes)
+    spare = available - (0 if use_gpu else model.num_bytes)
     while context * slots * model.kv_bytes_per_token > spare // 2:
         if not num_slots and slots > 1:
             slots -= 1
@@ -81,7 +83,7 @@ def choose_size(
         else:
             break
 
-    needed, available = context * slots * model.kv_bytes_per_token, machine.available_memory()
+    needed = context * slots * model.kv_bytes_per_token
     if not use_gpu and needed > available:
         raise SetupError(
             f"{slots} slots of {context:,} tokens need {needed / 1e9:.1f} GB of memory, and "

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from copilot_proxy.engines.base import Job
+from copilot_proxy.engines.embedded.checkpoints import Checkpoints, with_checkpoint
 from copilot_proxy.engines.embedded.llama import LlamaContext, State
 from copilot_proxy.engines.embedded.sampling import Logits
 from copilot_proxy.engines.tokenizers.base import TokenIds, shared_length
@@ -17,6 +18,11 @@ class Swapped:
     owner: str | None
     ids: TokenIds
     state: State
+    checkpoints: Checkpoints = field(default_factory=dict)
+
+    @property
+    def num_bytes(self) -> int:
+        return sum(state.nbytes for state in (self.state, *self.checkpoints.values()))
 
 
 class SwapSpace:
@@ -28,7 +34,7 @@ class SwapSpace:
 
     def put(self, swapped: Swapped) -> None:
         self._swapped.append(swapped)
-        while sum(item.state.nbytes for item in self._swapped) > self.capacity:
+        while sum(item.num_bytes for item in self._swapped) > self.capacity:
             del self._swapped[0]
 
     def closest(self, owner: str | None, prompt: TokenIds) -> tuple[Swapped | None, int]:
@@ -57,6 +63,7 @@ class Slot:
     # The KV cache holds no logits. With those of its prompt and its last few tokens, by length, a
     # keystroke that backs up over them needs no forward pass to get there again.
     logits: dict[int, Logits] = field(default_factory=dict)
+    checkpoints: Checkpoints = field(default_factory=dict)
     prompt_length: int = 0
     is_worth_swapping: bool = False
     is_busy: bool = False
@@ -68,11 +75,30 @@ class Slot:
             self.logits[len(self.ids)] = logits.copy()
         if len(self.logits) > NUM_LOGITS_KEPT:
             del self.logits[min(self.logits.keys() - {self.prompt_length})]
+        if self.context.is_recurrent and len(self.ids) <= self.prompt_length:
+            state = self.context.save(self.index, is_checkpoint=True)
+            self.checkpoints = with_checkpoint(self.checkpoints, len(self.ids), state)
 
     def truncate(self, length: int) -> None:
-        """Also drops what an aborted pass had added."""
-        self.ids = self.ids[: self.context.truncate(self.index, length)]
+        """To this length, or the nearest one below that the model can go on from.
+
+        It also drops what an aborted pass had added.
+        """
+        self.checkpoints = {end: state for end, state in self.checkpoints.items() if end <= length}
+        if not self.context.truncate(self.index, length):
+            if length := max(self.checkpoints, default=0):
+                self.context.return_to(self.index, length, self.checkpoints[length])
+            else:
+                self.context.truncate(self.index, 0)
+        self.ids = self.ids[:length]
         self.logits = {end: row for end, row in self.logits.items() if end <= len(self.ids)}
+
+    def save(self) -> Swapped:
+        return Swapped(self.owner, self.ids, self.context.save(self.index), self.checkpoints)
+
+    def restore(self, saved: Swapped) -> None:
+        self.context.restore(self.index, saved.state)
+        self.ids, self.checkpoints, self.logits = saved.ids, saved.checkpoints, {}
 
     def num_reusable(self, ids: TokenIds) -> int:
         """All of them only if the logits that follow are here too."""
@@ -147,18 +173,18 @@ class Slots:
             if 2 * num_swapped > len(swapped.ids):
                 self._swap.remove(swapped)  # it lives on in the slot
             self._swap_out(target, num_kept)
-            self._context.restore(target.index, swapped.state)
-            target.ids, target.logits = swapped.ids, {}
+            target.restore(swapped)
             return num_swapped
         self._swap_out(target, num_kept)
         is_same_prompt = reusable[source] == len(prompt) > num_kept
         if is_same_prompt or is_worth_copying(reusable[source], source.ids):
-            self._context.restore(target.index, self._context.save(source.index))
-            target.ids, target.logits = source.ids, dict(source.logits)
+            target.restore(source.save())
+            target.logits = dict(source.logits)
             return reusable[source]
         return num_kept
 
     def _swap_out(self, slot: Slot, num_kept: int) -> None:
         is_much_lost = slot.num_lost(num_kept) >= max(FEWEST_TOKENS_SWAPPED, num_kept)
         if self._swap.capacity and slot.is_worth_swapping and is_much_lost:
-            self._swap.put(Swapped(slot.owner, slot.ids, self._context.save(slot.index)))
+            slot.truncate(slot.prompt_length)  # a sliding window is saved only where it ends
+            self._swap.put(slot.save())

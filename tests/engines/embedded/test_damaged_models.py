@@ -2,8 +2,11 @@ import gguf
 import numpy as np
 import pytest
 
+from copilot_proxy.engines.embedded import machine
 from copilot_proxy.engines.embedded.engine import EmbeddedEngine
 from copilot_proxy.errors import SetupError
+from tests.engines.triton.jobs import answer, job
+from tests.servers import running_server
 
 
 def set_field(key, value):
@@ -49,3 +52,30 @@ def test_a_damaged_file_is_named_in_one_line(tiny_gguf, tmp_path, damage):
     damage(path)
     with pytest.raises(SetupError, match=r"^[^\n]*damaged\.gguf is [^\n]*$"):
         EmbeddedEngine(path, name="damaged")
+
+
+def overwrite(path):
+    with path.open("r+b") as file:
+        file.write(b"\xff" * path.stat().st_size)
+
+
+@pytest.mark.parametrize("damage", [overwrite, cut_to(0)], ids=["overwritten", "truncated"])
+def test_a_running_server_outlives_its_file(tiny_gguf, tmp_path, damage):
+    path = tmp_path / "model.gguf"
+    path.write_bytes(tiny_gguf.read_bytes())
+    ask = {"prompt": [5, 6, 7], "echo": True, "logprobs": 0}  # which no cache can answer
+    with running_server("--model", path, "--threads", 1) as server:
+        expected = server.complete(**ask)["choices"]
+        damage(path)
+        assert server.complete(**ask)["choices"] == expected
+
+
+@pytest.mark.anyio
+async def test_a_file_too_large_to_read_in_still_runs_with_a_warning(
+    tiny_gguf, monkeypatch, caplog
+):
+    monkeypatch.setattr(machine, "available_memory", lambda: tiny_gguf.stat().st_size - 1)
+    engine = EmbeddedEngine(tiny_gguf, name="large", context_length=64, num_threads=1)
+    assert len((await answer(engine, job([5], 3)))[0]) == 3
+    assert f"{tiny_gguf} is larger than the free memory" in caplog.text
+    await engine.close()

@@ -1,69 +1,17 @@
 """The loop, stepped by hand on a real (random) model."""
 
-import random
-
 import pytest
 
-from copilot_proxy.engines.base import Finish, Job, Model, PromptRead, Sampling, Token
-from copilot_proxy.engines.embedded.llama import LlamaContext, LlamaModel
-from copilot_proxy.engines.embedded.scheduler import STEPS_BETWEEN_CHUNKS, Scheduler, batch_size
+from copilot_proxy.engines.base import Finish, Job, PromptRead, Sampling
+from copilot_proxy.engines.embedded.llama import LlamaModel
+from copilot_proxy.engines.embedded.scheduler import STEPS_BETWEEN_CHUNKS
 from copilot_proxy.engines.embedded.sequence import Sequence
-from copilot_proxy.engines.embedded.slots import SwapSpace
-from copilot_proxy.engines.embedded.speed import Pace
-
-CHUNK, CONTEXT = 32, 400
+from tests.engines.embedded.loop import CHUNK, CONTEXT, Loop, prompt_of, tokens
 
 
 @pytest.fixture(scope="module")
 def weights(tiny_gguf):
     return LlamaModel(tiny_gguf, use_gpu=False)
-
-
-class Loop:
-    def __init__(self, weights, num_slots=3, swap_bytes=2**24):
-        self.context = LlamaContext(
-            weights,
-            context_length=CONTEXT,
-            num_slots=num_slots,
-            batch_size=batch_size(CHUNK, num_slots),
-            num_threads=1,
-        )
-        self.model = Model(name="tiny", tokenizer=weights.read_tokenizer(), context_length=CONTEXT)
-        self.scheduler = Scheduler(
-            self.context, Pace(1), num_slots=num_slots, chunk_size=CHUNK, swap=SwapSpace(swap_bytes)
-        )
-        self.batches = []
-        decode = self.context.decode
-
-        def recording(spans):
-            self.batches.append([len(span.token_ids) for span in spans])
-            return decode(spans)
-
-        self.context.decode = recording
-
-    def add(self, prompt, num_new=4, **options):
-        events = []
-        job = Job(prompt_ids=tuple(prompt), max_new_tokens=num_new, logprobs=0, **options)
-        sequence = Sequence(job, self.model, events.append)
-        self.scheduler.add(sequence)
-        return sequence, events
-
-    def run(self):
-        while not self.scheduler.is_idle:
-            self.scheduler.step()
-
-    def complete(self, prompt, num_new=4, **options):
-        _, events = self.add(prompt, num_new, **options)
-        self.run()
-        return events
-
-
-def prompt_of(length, seed=0):
-    return random.Random(seed).choices(range(1, 250), k=length)
-
-
-def tokens(events):
-    return [event for event in events if isinstance(event, Token)]
 
 
 def test_sequences_share_each_batch(weights):
@@ -205,35 +153,3 @@ def test_only_a_background_chunk_is_given_up_midway(weights, is_background, num_
     events = loop.complete(prompt_of(200))
     assert events[0].num_cached == num_cached
     assert tokens(events) == tokens(Loop(weights).complete(prompt_of(200)))
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_edits_and_cancellations_never_leave_a_stale_context(weights, seed):
-    """Whatever came before, each token has the score that a cold cache gives it."""
-    chance, loop, prompts, started = (
-        random.Random(seed),
-        Loop(weights),
-        [prompt_of(90), prompt_of(200, 1), prompt_of(200, 2), prompt_of(200, 3), prompt_of(200, 4)],
-        [],
-    )
-    for number in range(40):
-        base = chance.choice(prompts)
-        kept = chance.choice([len(base), len(base) - 1, chance.randrange(len(base))])
-        prompts.append((base[:kept] + prompt_of(chance.choice([0, 1, 40]), number))[:300] or [1])
-        if chance.random() < 0.3 and started:  # as after a Tab
-            earlier, events = started[-1]
-            prompts[-1] = [*earlier.job.prompt_ids, *(t.id for t in tokens(events)[:-1])][:300]
-        started.append(loop.add(prompts[-1], chance.randrange(12), keeps_cache=True))
-        for _ in range(chance.randrange(4)):
-            loop.scheduler.step()
-        if chance.random() < 0.3:
-            loop.scheduler.cancel(chance.choice(started[-3:])[0])
-    loop.run()
-
-    answered = [(s.job.prompt_ids, tokens(events)) for s, events in started if tokens(events)]
-    assert len(answered) > 15
-    for prompt, answer in answered:
-        cold = loop.complete([*prompt, *(token.id for token in answer)], 0, score_prompt=True)[0]
-        expected = [score.logprob for score in cold.scores[-len(answer) :]]
-        assert cold.num_cached == 0
-        assert [token.score.logprob for token in answer] == pytest.approx(expected, abs=0.03)

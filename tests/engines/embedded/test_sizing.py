@@ -10,10 +10,9 @@ from copilot_proxy.errors import SetupError
 MODEL = SimpleNamespace(num_bytes=10**9, trained_context=32768, kv_bytes_per_token=100_000)
 
 
-def size_with(monkeypatch, gigabytes, **given):
-    monkeypatch.setattr(machine, "available_memory", lambda: int(gigabytes * 1e9))
+def size_with(gigabytes, **given):
     unset = dict.fromkeys(["context_length", "num_slots", "num_threads"])
-    size = choose_size(MODEL, use_gpu=False, **unset | given)
+    size = choose_size(MODEL, int(gigabytes * 1e9), use_gpu=False, **unset | given)
     return size.num_slots, size.context_length
 
 
@@ -27,17 +26,17 @@ def size_with(monkeypatch, gigabytes, **given):
         (3, {"num_slots": 2, "context_length": 8192}, (2, 8192)),
     ],
 )
-def test_defaults_shrink_to_fit_and_choices_stand(monkeypatch, gigabytes, given, expected):
-    assert size_with(monkeypatch, gigabytes, **given) == expected
+def test_defaults_shrink_to_fit_and_choices_stand(gigabytes, given, expected):
+    assert size_with(gigabytes, **given) == expected
 
 
 @pytest.mark.parametrize(
     ("given", "cause"),
     [({"context_length": 40000}, "trained on"), ({"context_length": 32768, "num_slots": 9}, "GB")],
 )
-def test_what_cannot_work_is_refused(monkeypatch, given, cause):
+def test_what_cannot_work_is_refused(given, cause):
     with pytest.raises(SetupError, match=cause):
-        size_with(monkeypatch, 8, **given)
+        size_with(8, **given)
 
 
 def test_a_gpu_is_used_if_there_is_one_and_never_pretended():
