@@ -118,7 +118,11 @@ def test_fauxpilots_python_directory_gets_its_own_image(plan, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("host", "upstream"), [("127.0.0.1", "triton:8001"), ("192.0.2.7", "192.0.2.7:8111")]
+    ("host", "upstream"),
+    [
+        *((host, "triton:8001") for host in ("127.0.0.1", "Triton", "HOST.docker.internal")),
+        ("192.0.2.7", "192.0.2.7:8111"),
+    ],
 )
 def test_fauxpilots_triton_host(plan, checkpoint, tmp_path, host, upstream):
     text = fauxpilot_settings(fauxpilot_directory(checkpoint, tmp_path), 5000)
@@ -145,7 +149,7 @@ def test_every_setting_of_the_server_reaches_every_stack(plan, converted, stack)
     values |= {"min_confidence": "0.7", "commit_messages": "true"}
     for_one_engine = {"model", "threads", "slots", "device", "engine", "tokenizer", "max_jobs"}
     of_this_machine = {"host", "port", "published_on", "cache_dir", "keys_file", "allow_origin"}
-    of_this_machine |= {"workspace"}
+    of_this_machine |= {"workspace", "unload_after"}
     for name in Settings.model_fields.keys() - for_one_engine - of_this_machine:
         if not name.startswith("upstream"):
             values.setdefault(name, "7")
@@ -157,8 +161,10 @@ def test_every_setting_of_the_server_reaches_every_stack(plan, converted, stack)
     assert environment["COPILOT_PROXY_ALLOW_ORIGIN"] == "https://a.test,https://b.test"
 
 
-def test_vllm_gets_a_folder_its_flags_and_the_proxys_key(plan, checkpoint):
-    checkpoint.chmod(0o755)
+def test_vllm_gets_a_folder_its_flags_and_the_proxys_key(plan, tmp_path):
+    checkpoint = tmp_path / "starcoder"
+    checkpoint.mkdir(0o755)
+    (checkpoint / "tokenizer.json").touch(0o644)
     text = VLLM + "COPILOT_PROXY_UPSTREAM_KEY=k\nVLLM_FLAGS=\"--hf-overrides '{ }'\""
     vllm, proxy = resolved(plan(text, "--model", str(checkpoint), "--context", "512")).values()
     assert (vllm["command"][0], vllm["volumes"][0]["source"]) == ("/model", str(checkpoint))

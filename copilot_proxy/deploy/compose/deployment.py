@@ -136,7 +136,7 @@ def _embedded_variables(config: Config) -> dict[str, str]:
 
 def _triton_elsewhere(config: Config) -> str | None:
     """TRITON_HOST and TRITON_PORT, unless they were only a way to reach this stack's Triton."""
-    host = config.get("TRITON_HOST") or "triton"
+    host = (config.get("TRITON_HOST") or "triton").lower()
     if host in ("triton", "host.docker.internal"):
         return None
     try:
