@@ -1,5 +1,10 @@
-"""Opens the engine that the settings name."""
+"""Opens the engine that the settings name.
 
+Each is imported when it is opened: a proxy for another server is installed without llama.cpp.
+"""
+
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from copilot_proxy.engines.base import Engine
@@ -8,19 +13,30 @@ from copilot_proxy.errors import SetupError
 from copilot_proxy.prompt.families import choose_family
 from copilot_proxy.settings import Settings
 
+Report = Callable[..., None]  # takes fields of the server's record, as they become known
 
-def open_engine(settings: Settings) -> tuple[Engine, str]:
+
+def open_engine(settings: Settings, report: Report = lambda **_: None) -> tuple[Engine, str]:
     """The engine, and a few words on what it serves."""
-    return _OPENERS[settings.engine](settings)
+    if settings.engine == "embedded":
+        return _open_embedded(settings, report)
+    engines = open_upstreams(settings)
+    first, *others = engines.values()
+    addresses = ", ".join(engines)
+    report(model=settings.model, device=f"{settings.engine} at {addresses}")
+    place = f"on Triton at {addresses}" if settings.engine == "triton" else f"at {addresses}"
+    return Replicas(engines) if others else first, f"{settings.model or 'the model'} {place}"
 
 
-def _open_embedded(settings: Settings) -> tuple[Engine, str]:
+def _open_embedded(settings: Settings, report: Report) -> tuple[Engine, str]:
     from copilot_proxy.engines.embedded.engine import EmbeddedEngine
+    from copilot_proxy.engines.embedded.unloading import UnloadingEngine
     from copilot_proxy.model_store import ModelStore
 
     store = ModelStore(settings.cache_dir)
     model = store.get_default() if settings.model is None else store.get(settings.model)
-    engine = EmbeddedEngine(
+    load = partial(
+        EmbeddedEngine,
         model.path,
         name=model.name,
         context_length=settings.context,
@@ -29,18 +45,19 @@ def _open_embedded(settings: Settings) -> tuple[Engine, str]:
         device=settings.device,
         swaps="parking" in settings.optimizations,
     )
+    engine: EmbeddedEngine | UnloadingEngine
+    if settings.unload_after:
+        engine = UnloadingEngine(
+            model.path,
+            load,
+            idle_seconds=60 * settings.unload_after,
+            on_change=lambda is_loaded: report(state="ready" if is_loaded else "unloaded"),
+        )
+    else:
+        engine = load()
     choose_family(engine.model, settings.family)  # a wrong one is refused now, not at each request
+    report(model=model.name, model_file=model.path, device="gpu" if engine.size.use_gpu else "cpu")
     return engine, f"{model.name} with {engine.size}"
-
-
-def _open_triton(settings: Settings) -> tuple[Engine, str]:
-    engine, addresses = _pooled(open_upstreams(settings))
-    return engine, f"{settings.model or 'the model'} on Triton at {addresses}"
-
-
-def _open_openai(settings: Settings) -> tuple[Engine, str]:
-    engine, addresses = _pooled(open_upstreams(settings))
-    return engine, f"{settings.model or 'the model'} at {addresses}"
 
 
 def open_upstreams(settings: Settings) -> dict[str, Engine]:
@@ -66,12 +83,3 @@ def open_upstreams(settings: Settings) -> dict[str, Engine]:
     shared |= {"key": key, "ca_file": settings.upstream_ca}
     servers = (UpstreamEngine(url, **shared) for url in settings.upstreams)
     return {engine.address: engine for engine in servers}
-
-
-def _pooled(engines: dict[str, Engine]) -> tuple[Engine, str]:
-    first, *others = engines.values()
-    return Replicas(engines) if others else first, ", ".join(engines)
-
-
-# Each imports its engine when called: a proxy for another server is installed without llama.cpp.
-_OPENERS = {"embedded": _open_embedded, "triton": _open_triton, "openai": _open_openai}

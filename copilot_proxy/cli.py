@@ -11,14 +11,15 @@ from converter.cli import convert, verify
 from converter.errors import ConversionError
 from copilot_proxy.access import cli as access_cli
 from copilot_proxy.clients import cli as clients_cli
+from copilot_proxy.clients import stats_cli
 from copilot_proxy.clients.evaluation import cli as evaluation_cli
+from copilot_proxy.commands import service as service_commands
 from copilot_proxy.deploy import cli as deploy_cli
 from copilot_proxy.errors import ProxyError
 
 app = typer.Typer(
     help="A self-hosted code-completion server that speaks the OpenAI and Copilot APIs.",
     no_args_is_help=True,
-    add_completion=False,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
@@ -35,6 +36,23 @@ def _team(help: str, default: str | bool, metavar: str | None = None) -> typer.m
     option = _option(help, default, metavar)
     option.rich_help_panel = "For a team"
     return option
+
+
+def _print_version(is_wanted: bool) -> None:
+    if is_wanted:
+        from importlib.metadata import version
+
+        print(f"copilot-proxy {version('copilot-proxy')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version)
+    ] = False,
+) -> None:
+    pass
 
 
 @app.command()
@@ -86,12 +104,22 @@ def serve(
     workspace: Annotated[
         list[str] | None, _option("A project to draw on. Repeat it.", False, "DIR")
     ] = None,
+    unload_after: Annotated[
+        float | None,
+        _option("Free an idle model; 0 is never.", "0; 30 in the background", "MINUTES"),
+    ] = None,
 ) -> None:
-    """Serve completions. Each flag can also be set as COPILOT_PROXY_<FLAG>, here or in .env."""
+    """Serve completions. Each flag can also be set as COPILOT_PROXY_<FLAG>, here or in .env.
+
+    Example: copilot-proxy serve --model qwen2.5-coder-1.5b --port 5001
+    """
     from copilot_proxy import server
     from copilot_proxy.settings import load_settings
 
     server.serve(load_settings(context_.params))
+
+
+service_commands.register(app, serve)
 
 
 @app.command()
@@ -121,6 +149,7 @@ def pull(name: Annotated[str, typer.Argument(help=MODEL_HELP)]) -> None:
 
 access_cli.register(app)
 clients_cli.register(app)
+stats_cli.register(app)
 evaluation_cli.register(app)
 app.command()(convert)
 app.command()(verify)

@@ -4,9 +4,11 @@ import gc
 import logging
 import signal
 import sys
+from contextlib import nullcontext
 
 import uvicorn
 
+from copilot_proxy import logs
 from copilot_proxy.access.keyring import Keyring
 from copilot_proxy.access.keys import DEFAULT_KEYS_FILE
 from copilot_proxy.access.policy import Policy
@@ -20,8 +22,9 @@ from copilot_proxy.editor_setups.banner import banner
 from copilot_proxy.engines.base import Engine
 from copilot_proxy.engines.queue.fair_queue import FairQueue
 from copilot_proxy.monitoring.metrics import Metrics
-from copilot_proxy.network.addresses import is_beyond_loopback, refuse_open_access
+from copilot_proxy.network.addresses import is_beyond_loopback, local_url, refuse_open_access
 from copilot_proxy.network.ports import bind, cannot_listen
+from copilot_proxy.running import Registration, registered
 from copilot_proxy.settings import Settings
 
 KEEP_ALIVE_SECONDS = 120  # longer than a typist's pause, so the next key needs no new connection
@@ -29,14 +32,25 @@ DRAIN_SECONDS = 20  # Kubernetes and shutdown.sh kill after 30
 JOBS_PER_UPSTREAM = 64  # for servers that do not say how many they run
 
 
-def serve(settings: Settings) -> None:
-    keyring = Keyring(settings.keys_file or DEFAULT_KEYS_FILE, is_required=bool(settings.keys_file))
+def serve(settings: Settings, registration: Registration | None = None) -> None:
+    """A server in the background comes with its registration, and its output in the log file."""
+    write = logs.write_and_rotate if registration else logs.write_to_stderr
+    with (
+        nullcontext(registration) if registration else registered() as own_record,
+        logs.never_blocking(write),
+    ):
+        _serve(settings, own_record)
+
+
+def _serve(settings: Settings, registration: Registration) -> None:
+    keys_file = settings.keys_file or DEFAULT_KEYS_FILE
+    keyring = Keyring(keys_file, is_required=bool(settings.keys_file))
     policy = access_policy(settings, keyring)
     # Bound first, so that a taken port is reported before a long download and not after it.
     with bind(settings.host, settings.port) as listener:
         # transformers imports torch wherever it can find it, and has no switch against that.
         sys.modules.setdefault("torch", None)  # type: ignore[arg-type]
-        engine, summary = open_engine(settings)
+        engine, summary = open_engine(settings, registration.update)
         server = build_server(engine, settings, policy)
         try:
             listener.listen()
@@ -49,6 +63,8 @@ def serve(settings: Settings) -> None:
         host, port = listener.getsockname()[:2]
         shown_host = str(settings.published_on or host)
         print(banner(summary, shown_host, port, has_keys=keyring.is_required), flush=True)
+        url = local_url(shown_host, port)
+        registration.update(state="ready", url=url, keys_file=keys_file.absolute())
         server.run([listener])
 
 
@@ -96,7 +112,7 @@ def build_server(engine: Engine, settings: Settings, policy: Policy) -> uvicorn.
         ),
     )
     config = uvicorn.Config(
-        create_app(completer, policy, Metrics(queue)),
+        create_app(completer, policy, Metrics(queue, dropped_log_lines=logs.num_dropped)),
         http=BoundedProtocol,
         log_config=None,
         access_log=False,  # a URL may hold a key

@@ -27,7 +27,7 @@ from pydantic_settings import (
     SettingsConfigDict,
 )
 
-from copilot_proxy.catalogue import FAMILY_NAMES
+from copilot_proxy.catalogue import FAMILY_NAMES, find_entry
 from copilot_proxy.envfile import read_env_file
 from copilot_proxy.errors import SetupError
 from copilot_proxy.optimizations import (
@@ -41,11 +41,38 @@ logger = logging.getLogger(__name__)
 
 PREFIX = "COPILOT_PROXY_"
 _ENGINES_OF_FLAG = {
-    **dict.fromkeys(["threads", "slots", "device"], ("embedded",)),
+    **dict.fromkeys(["threads", "slots", "device", "unload_after"], ("embedded",)),
     **dict.fromkeys(["upstream", "tokenizer"], ("triton", "openai")),
     "upstream_ca": ("openai",),
     "max_jobs": ("triton", "openai"),
 }
+_FAUXPILOTS_KEYS = "TRITON_HOST", "TRITON_PORT", "API_EXTERNAL_PORT"
+_PATHS, _NAMES_OR_PATHS = ("cache_dir", "keys_file", "upstream_ca"), ("model", "tokenizer")
+
+
+def is_setting(key: str) -> bool:
+    """Whether the server reads this variable."""
+    name = key.removeprefix(PREFIX).lower()
+    return key in _FAUXPILOTS_KEYS or (key.startswith(PREFIX) and name in Settings.model_fields)
+
+
+def anchor(name: str, value: Any, folder: Path) -> Any:
+    """A setting as it was typed in `folder`, in a form that means the same elsewhere."""
+
+    def joined(text: str) -> str:
+        return str(folder / _expand_home(Path(text))) if text else text
+
+    if folder == Path():
+        return value
+    if name == "workspace":
+        if isinstance(value, str):
+            return os.pathsep.join(map(joined, value.split(os.pathsep)))
+        return [joined(each) for each in value]
+    if name in _NAMES_OR_PATHS and not find_entry(value):
+        path = joined(value)
+        is_in_a_folder = "/" in value and os.path.isdir(Path(path).parent)  # noqa: PTH112
+        return path if is_in_a_folder or os.path.lexists(path) else value
+    return joined(value) if name in _PATHS else value
 
 
 def _default_cache_dir() -> Path:
@@ -107,6 +134,7 @@ class Settings(BaseModel):
     published_on: IPvAnyAddress | None = None  # in a container: the address that the host shows
     cache_dir: Path = Field(default_factory=_default_cache_dir)
     workspace: tuple[Path, ...] = ()  # in a variable, they are separated as in PATH
+    unload_after: float = Field(default=0, ge=0, le=525_600)  # minutes; 0 is never
 
     @property
     def upstreams(self) -> list[str]:
@@ -201,27 +229,35 @@ class _FauxPilotsTriton(InitSettingsSource):
 class _Variables(EnvSettingsSource):
     """Those of the environment or of `.env`. A blank one counts as unset."""
 
-    def __init__(self, variables: Mapping[str, str], place: str) -> None:
+    def __init__(self, variables: Mapping[str, str], place: str, folder: Path = Path()) -> None:
         super().__init__(_Layered)
         _warn_of_typos(variables, place)
         self._place = place
         keys = [("port", "API_EXTERNAL_PORT")]
         keys += [(name, PREFIX + name.upper()) for name in Settings.model_fields]
         self._keys = {name: key for name, key in keys if variables.get(key, "").strip()}
-        self.env_vars = {PREFIX + name: variables[key].strip() for name, key in self._keys.items()}
+        values = {name: variables[key].strip() for name, key in self._keys.items()}
+        self.env_vars = {PREFIX + name: anchor(name, values[name], folder) for name in values}
 
     def origin(self, name: str) -> str:
         return f"{self._keys[name]} in {self._place}"
 
 
-def load_settings(flags: Mapping[str, object], env_file: Path = Path(".env")) -> Settings:
+def load_settings(
+    flags: Mapping[str, object],
+    env_file: Path = Path(".env"),
+    *,
+    variables: Mapping[str, str] | None = None,
+) -> Settings:
+    """`variables` stand in for the environment. Paths in the file start from its folder."""
+    variables = os.environ if variables is None else variables
     flags = {name: value for name, value in flags.items() if value not in (None, (), [])}
     saved = read_env_file(env_file)
     sources = (
         _Flags(_Layered, flags),
-        _Variables(os.environ, "the environment"),
-        _Variables(saved, str(env_file)),
-        _FauxPilotsTriton(saved, os.environ),
+        _Variables(variables, "the environment"),
+        _Variables(saved, str(env_file), env_file.parent),
+        _FauxPilotsTriton(saved, variables),
     )
 
     class Loaded(_Layered):

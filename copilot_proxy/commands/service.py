@@ -1,0 +1,138 @@
+"""The commands for a server in the background."""
+
+import inspect
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from copilot_proxy.clients.cli import ApiKey
+from copilot_proxy.errors import SetupError
+
+NOT_RUNNING = 3  # the status that systemctl and init scripts give
+
+
+def register(app: typer.Typer, serve: Callable[..., None]) -> None:
+    service = typer.Typer(help="Start the server at each login.", no_args_is_help=True)
+    app.command()(_with_flags_of(serve, start))
+    for command in stop, status, logs:
+        app.command()(command)
+    app.command(hidden=True)(daemon)
+    service.command()(_with_flags_of(serve, install))
+    service.command()(uninstall)
+    app.add_typer(service, name="service")
+
+
+def _with_flags_of(serve: Callable[..., None], command: Any) -> Any:
+    command.__signature__ = inspect.signature(serve)
+    command.__annotations__ = serve.__annotations__
+    return command
+
+
+def start(context_: typer.Context, **flags: object) -> None:
+    """Serve in the background, and return once the server answers. It takes serve's flags.
+
+    Example: copilot-proxy start --workspace .
+    """
+    from copilot_proxy.deploy.service import control
+    from copilot_proxy.deploy.service.launch import Launch, service_file
+
+    launch = given = Launch.from_here(context_.params)
+    if given.is_plain:
+        launch = Launch.read(service_file()) or given
+    if running := control.already_serving(launch.settings()):
+        if not given.is_plain:
+            advice = "For the settings given here, run `copilot-proxy stop` first."
+            print(f"A server is running already, and keeps its own. {advice}", file=sys.stderr)
+    elif launch.env_file:
+        print(f"Settings from {launch.env_file}", flush=True)
+    server = running if running and running.url else control.start(launch)
+    print(f"Running at {server.url} (pid {server.pid}). `copilot-proxy stop` stops it.")
+
+
+def stop() -> None:
+    """Stop the server that `status` shows, once it has finished its requests.
+
+    Example: copilot-proxy stop
+    """
+    from copilot_proxy.deploy.service import control
+    from copilot_proxy.running import find_server
+
+    if server := find_server():
+        control.stop(server)
+    print(f"Stopped the server (pid {server.pid})." if server else "No server is running.")
+
+
+def status(
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    api_key: ApiKey = None,
+) -> None:
+    """Show the running server. The exit status is 3 if there is none.
+
+    Example: copilot-proxy status --json
+    """
+    import json
+
+    from copilot_proxy.deploy.service.status import format_status, read_status
+    from copilot_proxy.running import find_server
+
+    if (server := find_server()) is None:
+        advice = "No server is running. `copilot-proxy start` starts one."
+        print(json.dumps({"state": "stopped"}) if as_json else advice)
+        raise typer.Exit(NOT_RUNNING)
+    found = read_status(server, api_key)
+    print(json.dumps(found, indent=2) if as_json else format_status(found))
+
+
+def logs(
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until Ctrl-C.")] = False,
+    lines: Annotated[int, typer.Option("--lines", "-n", min=0, help="How many.")] = 100,
+) -> None:
+    """Print the last lines that the background server logged.
+
+    Example: copilot-proxy logs -f
+    """
+    from copilot_proxy.logs import log_path, show_log
+
+    if not log_path().exists():
+        raise SetupError(f"There is no log at {log_path()} yet. `copilot-proxy start` begins it.")
+    show_log(lines, follow=follow)
+
+
+def install(context_: typer.Context, **flags: object) -> None:
+    """Start the server now and at each login. It takes serve's flags, and keeps them.
+
+    Example: copilot-proxy service install --model qwen2.5-coder-1.5b
+    """
+    from copilot_proxy.deploy.service import login
+    from copilot_proxy.deploy.service.launch import Launch
+
+    path, server = login.install(Launch.from_here(context_.params))
+    print(f"Installed {path}. The server runs at {server.url}, now and at each login.")
+
+
+def uninstall() -> None:
+    """Stop the server, and no longer start it at login. Models, keys and logs stay.
+
+    Example: copilot-proxy service uninstall
+    """
+    from copilot_proxy.deploy.service import login
+
+    path = login.uninstall()
+    print(f"Removed {path}." if path else "The service is not installed.")
+
+
+def daemon(launch_file: str) -> None:
+    """The background server itself. With -, its launch is read from stdin."""
+    from copilot_proxy.deploy.service.daemon import in_background
+    from copilot_proxy.deploy.service.launch import Launch
+
+    content = sys.stdin.buffer.read() if launch_file == "-" else Path(launch_file).read_bytes()
+    launch = Launch.parse(content, launch_file)
+    with in_background(launch) as registration:
+        if registration:
+            from copilot_proxy import server
+
+            server.serve(launch.settings(), registration)

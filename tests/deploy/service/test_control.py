@@ -1,0 +1,116 @@
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+import psutil
+
+import copilot_proxy
+from copilot_proxy.running import Record
+from tests.servers import bearer, eventually, running_server
+
+NOT_RUNNING = 3
+SMALL = "--port", 0, "--threads", 1
+
+
+def as_editor(user, function, **options):
+    """As an installed command runs: with no folder of the user's on its own path."""
+    root = str(Path(copilot_proxy.__file__).parents[1])
+    code = f"import sys; sys.path[0] = {root!r}; from copilot_proxy.deploy.service import *"
+    command = [sys.executable, "-E", "-c", f"{code}; print({function}())"]
+    return user.run(command=command, **options).strip()
+
+
+def test_a_whole_day(user, smollm2_gguf):
+    start = "start", "--model", smollm2_gguf, *SMALL, "--unload-after", 0.03
+    assert "Ready at" in user.run(*start, "--workspace", ".")
+    first = user.status()
+    url, pid = first["url"], first["pid"]
+    assert (first["model"], first["device"]) == ("model", "cpu")
+    text = user.complete(url).json()["choices"][0]["text"]
+    assert "return" in text
+
+    eventually(lambda: user.status()["state"] == "unloaded")
+    for route in "/health", "/v1/models", "/playground/server":
+        assert httpx.get(url + route).status_code == 200
+    assert str(smollm2_gguf) not in {each.path for each in psutil.Process(pid).memory_maps()}
+    assert user.complete(url).json()["choices"][0]["text"] == text
+
+    os.kill(pid, signal.SIGKILL)
+    eventually(lambda: not user.servers())
+    assert json.loads(user.run("status", "--json", status=NOT_RUNNING)) == {"state": "stopped"}
+    user.run(*start)
+    second = user.status()
+    assert second["pid"] != pid
+    assert user.complete(second["url"]).json()["choices"][0]["text"] == text
+
+    assert str(second["pid"]) in user.run("stop")
+    assert user.servers() == []
+    assert user.run("stop") == "No server is running.\n"
+    assert user.run("logs").count("Ready at") == 2
+
+
+def test_two_starts_at_once_make_one_server(user, tiny_gguf):
+    starts = [user.spawn("start", "--model", tiny_gguf, *SMALL) for _ in range(2)]
+    outputs = [start.communicate()[0] for start in starts]
+    assert [start.returncode for start in starts] == [0, 0]
+    [server] = eventually(lambda: len(user.servers()) == 1 and user.servers())
+    assert all(f"(pid {server.pid})" in output for output in outputs)
+    assert "run `copilot-proxy stop` first" in user.run("start", "--slots", 2)
+
+
+def test_a_stale_record_gets_no_other_program_signalled(user):
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as other:
+        record = Record(pid=other.pid, is_background=True, state="ready", url="http://127.0.0.1:1")
+        (user.state / "servers").mkdir(parents=True)
+        (user.state / f"servers/{other.pid}.jsonl").write_text(record.model_dump_json() + "\n")
+        assert user.run("stop") == "No server is running.\n"
+        assert other.poll() is None
+
+
+def test_a_start_that_fails_says_why(user):
+    output = user.run("start", "--model", "none.gguf", "--port", 0, status=1)
+    assert output.endswith("The server did not start: There is no model at none.gguf.\n")
+    user.run("status", status=NOT_RUNNING)
+
+
+def test_a_server_in_a_terminal_is_found_too(user, tiny_gguf):
+    with running_server("--model", tiny_gguf, env=user.env) as server:
+        assert server.url in user.run("start", "--port", httpx.URL(server.url).port)
+        assert f"PID         {server.process.pid}\n" in user.run("status")
+        user.run("stop")
+        assert server.process.wait() == 0
+
+
+def test_an_editors_server_takes_nothing_from_the_open_project(user, tiny_gguf):
+    upstream = {"COPILOT_PROXY_ENGINE": "openai", "COPILOT_PROXY_UPSTREAM": "http://127.0.0.1:1"}
+    (user.project / ".env").write_text("".join(f"{k}={v}\n" for k, v in upstream.items()))
+    for module in "typer", "copilot_proxy":
+        (user.project / f"{module}.py").write_text("raise SystemExit('The project ran.')")
+    assert as_editor(user, "url_for_editor", **upstream) == "http://127.0.0.1:5000"
+
+    (user.config / ".env").write_text(f"COPILOT_PROXY_PORT=0\nCOPILOT_PROXY_MODEL={tiny_gguf}")
+    url = as_editor(user, "start_for_editor", PYTHONPATH=user.project, **upstream)
+    assert user.complete(url).json()["model"] == "model"
+    assert len(user.servers()) == 1  # and so it runs in the config folder
+    assert as_editor(user, "start_for_editor") == as_editor(user, "url_for_editor") == url
+
+
+def test_the_env_and_keys_of_a_start_hold_for_an_editors_server(user, tiny_gguf):
+    shutil.copy(tiny_gguf, user.project / "my model.gguf")
+    (user.project / ".env").write_text("COPILOT_PROXY_MODEL=my model.gguf\nCOPILOT_PROXY_PORT=0")
+    key = user.run("keys", "add", "ada").split()[-1]
+    assert f"Settings from {user.project / '.env'}" in user.run("start")
+    assert user.status()["today"] is None
+    user.run("stop")
+
+    url = as_editor(user, "start_for_editor", cwd=user.home)
+    assert user.complete(url).status_code == 401
+    assert user.complete(url, headers=bearer(key)).json()["model"] == "my model"
+    user.run("stop")
+    (user.project / ".env").unlink()
+    assert "which is gone" in as_editor(user, "start_for_editor", status=1)
