@@ -50,7 +50,7 @@ class Completer:
         self._family = family
         self._optimizations = optimizations & levers
         self._latency_budget = latency_budget
-        self._restraint = restraint or Restraint()
+        self.restraint = restraint or Restraint()
         self._sessions: Sessions | None = None
 
     async def start(self, request: CompletionRequest) -> Completion:
@@ -60,7 +60,7 @@ class Completer:
         session, layout = sessions.of(request.caller, model), sessions.layout
         run = asyncio.to_thread if request.size > LARGEST_PLANNED_IN_PLACE else _in_place
         min_confidence = (
-            self._restraint.min_confidence_for(request) if model.abilities.logprobs else 0
+            self.restraint.min_confidence_for(request) if model.abilities.logprobs else 0
         )
         choices = []
         for source in request.prompts:
@@ -77,7 +77,7 @@ class Completer:
             )
 
         async def write(choice: Choice) -> AsyncGenerator[None, None]:
-            if self._restraint.is_quiet(choice.document, request):
+            if self.restraint.is_quiet(choice.document, request):
                 choice.add(Step([], "stop"))
                 yield
                 return
@@ -109,7 +109,7 @@ class Completer:
             self._sessions = Sessions(
                 self._queue, layout, self._optimizations, self._latency_budget
             )
-            if self._restraint.min_confidence and not model.abilities.logprobs:
+            if self.restraint.min_confidence and not model.abilities.logprobs:
                 logger.warning(NO_PROBABILITIES)
         return self._sessions
 
