@@ -18,8 +18,10 @@ from copilot_proxy.api.middleware.errors import Failures, error_response
 from copilot_proxy.api.middleware.guard import EDITOR_ORIGINS, Guard
 from copilot_proxy.api.middleware.ids import RequestIds
 from copilot_proxy.api.playground.routes import playground_routes
+from copilot_proxy.api.stats import stats_routes
 from copilot_proxy.completion.completer import Completer
 from copilot_proxy.monitoring.metrics import Metrics
+from copilot_proxy.usage.ledger import Ledger
 
 
 def create_app(
@@ -48,6 +50,8 @@ def create_app(
         telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
     )
     app.add_exception_handler(HTTPException, error_response)
+    app.state.ledger = Ledger()
+    app.include_router(stats_routes(app.state.ledger))
     app.include_router(dialect_routes(completer))
     app.include_router(playground_routes(completer))
 

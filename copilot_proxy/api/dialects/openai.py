@@ -1,7 +1,6 @@
 """OpenAI's completions, which the Copilot extension and most plug-ins speak."""
 
 import re
-import secrets
 import time
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Sequence
@@ -205,7 +204,7 @@ async def whole_reply(completion: Completion) -> Json:
 
 def _envelope(completion: Completion) -> Json:
     return {
-        "id": f"cmpl-{secrets.token_hex(15)[:29]}",
+        "id": completion.id,
         "object": "text_completion",
         "created": int(time.time()),
         "model": completion.model.name,

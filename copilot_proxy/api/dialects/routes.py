@@ -1,6 +1,8 @@
 """From an HTTP request, in any dialect, to its completion and back."""
 
 import time
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
 from dataclasses import replace
 from hashlib import blake2b
 
@@ -15,7 +17,9 @@ from copilot_proxy.api.dialects.openapi import document_body
 from copilot_proxy.api.dialects.tabby import TabbyBody
 from copilot_proxy.api.responses import event_stream, whole_json
 from copilot_proxy.completion.completer import Completer
-from copilot_proxy.completion.request import Caller
+from copilot_proxy.completion.completion import Completion
+from copilot_proxy.completion.request import Caller, Editor
+from copilot_proxy.usage.ledger import Ledger
 
 Body = CompletionBody | InfillBody | TabbyBody
 
@@ -30,9 +34,12 @@ async def answer(completer: Completer, http: Request, body: Body) -> Response:
     http.state.completion = completion  # for the log and the metrics
     dropped = zip(TRUNCATION_HEADERS, completion.num_dropped, strict=True)
     headers = {name: str(count) for name, count in dropped if count}
+    note_sent = _count_use(http, body, completion)
     if not isinstance(body, TabbyBody) and body.stream:
-        return await event_stream(http, body.events(completion), headers)
-    return await whole_json(http, body.reply(completion), headers)
+        return await event_stream(http, _then(body.events(completion), note_sent), headers)
+    response = await whole_json(http, body.reply(completion), headers)
+    note_sent()
+    return response
 
 
 def dialect_routes(completer: Completer) -> APIRouter:
@@ -71,6 +78,40 @@ def _in_its_dialect(fields: Json) -> Body:
     if isinstance(fields.get("options"), dict):
         return validate(OllamaBody, fields)
     return validate(CompletionBody, fields)
+
+
+def _count_use(http: Request, body: Body, completion: Completion) -> Callable[[], None]:
+    """Returns what to call once the text has left."""
+    ledger: Ledger = http.app.state.ledger
+    request, caller = completion.request, completion.request.caller
+    prefix, editor = request.prompts[0], request.editor or Editor()
+    is_wanted = http.headers.get("x-count-use", "").lower() != "false"
+    if not is_wanted or request.echo or not isinstance(prefix, str):
+        return lambda: None
+    entry = ledger.note_request(
+        completion.id,
+        completion.texts,
+        owner=caller.owner,
+        editor_id=caller.editor_id if request.editor or request.identifies_editor else None,
+        prefix=prefix,
+        language=editor.language,
+        path=editor.path,
+        # llama.vim thinks ahead too, and does not say when.
+        may_be_ahead=caller.is_speculative or isinstance(body, InfillBody),
+    )
+    return lambda: ledger.note_sent(entry)
+
+
+async def _then(
+    events: AsyncGenerator[Json, None], finish: Callable[[], None]
+) -> AsyncGenerator[Json, None]:
+    """Also after a hang-up: some editors end a block themselves, and show what they have."""
+    try:
+        async with aclosing(events):
+            async for event in events:
+                yield event
+    finally:
+        finish()
 
 
 def _caller(http: Request) -> Caller:

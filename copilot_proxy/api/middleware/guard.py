@@ -1,6 +1,7 @@
 """Lets a request in or refuses it. A route needs a key unless it is listed here."""
 
 import re
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
@@ -9,14 +10,14 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from copilot_proxy.access.keys import Key
 from copilot_proxy.access.policy import Policy
 from copilot_proxy.api.middleware.limits import OpenRequests, RateLimiter
-from copilot_proxy.errors import Busy, Forbidden, RateLimited
+from copilot_proxy.errors import Busy, Forbidden, RateLimited, Unauthorized, Unavailable
 
 _OPEN_PAGES = re.compile(
     r"/|/assets/.*|/docs|/openapi\.json|/health"
     r"|/_ping|/copilot_internal/(v2/token|user)"  # Copilot's start-up, which gets placeholders
 )
-_DROPPED_TELEMETRY = re.compile(r"/telemetry|/v1/events")
-OPEN_ROUTES = {"GET": _OPEN_PAGES, "HEAD": _OPEN_PAGES, "POST": _DROPPED_TELEMETRY}
+_REPORTS = re.compile(r"/telemetry|/v1/events")  # a stranger's are answered, and dropped
+OPEN_ROUTES = {"GET": _OPEN_PAGES, "HEAD": _OPEN_PAGES, "POST": _REPORTS}
 
 _KEY_IN_URL = re.compile(r"/key/([^/]*)(?=/|$)")
 
@@ -48,10 +49,14 @@ class Guard:
             scope["scheme"] = "https"
         is_open = method in OPEN_ROUTES and OPEN_ROUTES[method].fullmatch(path)
         keyring, key = self._policy.keyring, None
+        secrets = key_in_url, _bearer(headers), headers.get("api-key", "")
         if keyring is None or not keyring.is_required:
             self._refuse_other_sites(method, headers)
         elif not is_open:
-            key = keyring.identify([key_in_url, _bearer(headers), headers.get("api-key", "")])
+            key = keyring.identify(secrets)
+        elif method == "POST":
+            with suppress(Unauthorized, Unavailable):
+                key = keyring.identify(secrets)
         scope["state"].update(owner=key.sha256 if key else "", key_name=key.name if key else None)
 
         if is_open or method != "POST":
