@@ -8,19 +8,23 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 
+import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from copilot_proxy.errors import Busy, RateLimited
+from copilot_proxy.errors import BodyTooLarge, Busy, RateLimited
 
 MAX_HEAD_BYTES = 64 * 2**10
 HEAD_SECONDS = 30
 STALLED_SECONDS = 30
 
+_HEAD_TOO_LONG = f"The headers are over the limit of {MAX_HEAD_BYTES} bytes."
+
 
 class BoundedProtocol(HttpToolsProtocol):
-    """By itself, uvicorn collects a request's headers without end."""
+    """By itself, uvicorn collects headers without end, and drops an upgrade request's body."""
 
-    _head_bytes: int | None = 0  # None while a body is being read
+    _is_in_head = True
+    _num_unused = 0  # bytes since the last that were part of a body, or ended a head
     _head_timer: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
@@ -36,22 +40,58 @@ class BoundedProtocol(HttpToolsProtocol):
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
-        if self._head_bytes is not None:
-            self._head_bytes += len(data)
-        super().data_received(data)
-        if self._head_bytes and not self.transport.is_closing():
+        self._unset_keepalive_if_required()
+        self._num_unused += len(data)
+        try:
+            while data:
+                data = self._parse(data)
+        except httptools.HttpParserError as error:
+            is_too_long = isinstance(error.__context__, BodyTooLarge)
+            self.send_400_response(
+                _HEAD_TOO_LONG if is_too_long else "This is not an HTTP request."
+            )
+            return
+        if self._num_unused > MAX_HEAD_BYTES:  # also of trailers, which follow a body in chunks
+            self.send_400_response(_HEAD_TOO_LONG)
+        elif self._num_unused and self._is_in_head:
             self._start_head_timer()
-            if self._head_bytes > MAX_HEAD_BYTES:
-                self.send_400_response(f"The headers are over the limit of {MAX_HEAD_BYTES} bytes.")
+
+    def _parse(self, data: bytes) -> bytes:
+        """Returns what is still to be parsed."""
+        try:
+            self.parser.feed_data(data)
+        except httptools.HttpParserUpgrade as stop:
+            if self.parser.get_method() == b"CONNECT":
+                raise httptools.HttpParserError from None
+            # A server may decline an upgrade, but this parser has already skipped the body.
+            head = self._head_without_upgrade()
+            self.parser = httptools.HttpRequestParser(self)
+            return head + data[stop.args[0] :]
+        return b""
+
+    def _head_without_upgrade(self) -> bytes:
+        method, version = self.parser.get_method(), self.parser.get_http_version().encode()
+        fields = (b"%b: %b\r\n" % field for field in self.headers if field[0] != b"upgrade")
+        return b"%b %b HTTP/%b\r\n%b\r\n" % (method, self.url, version, b"".join(fields))
 
     def on_headers_complete(self) -> None:
-        self._head_bytes = None
+        # A head may arrive whole, in one read with the start of its body.
+        sizes = (len(name) + len(b": \r\n") + len(value) for name, value in self.headers)
+        if len(self.url) + sum(sizes) > MAX_HEAD_BYTES:
+            raise BodyTooLarge(_HEAD_TOO_LONG)
+        self._is_in_head, self._num_unused = False, 0
         self._stop_head_timer()
-        super().on_headers_complete()
+        if not self.parser.should_upgrade():
+            super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        self._num_unused = 0
+        super().on_body(body)
 
     def on_message_complete(self) -> None:
-        self._head_bytes = 0
-        super().on_message_complete()
+        self._is_in_head, self._num_unused = True, 0
+        if not self.parser.should_upgrade():
+            super().on_message_complete()
 
     def _start_head_timer(self) -> None:
         if self._head_timer is None:
