@@ -21,6 +21,10 @@ class BodyTooLarge(InvalidRequest):
     """The request's body is past the stated limit."""
 
 
+class NotFound(InvalidRequest):
+    """The request names something that the server does not have."""
+
+
 class Unauthorized(ProxyError):
     """The request has no key that the server knows."""
 

@@ -18,6 +18,7 @@ from copilot_proxy.api.middleware.errors import Failures, error_response
 from copilot_proxy.api.middleware.guard import EDITOR_ORIGINS, Guard
 from copilot_proxy.api.middleware.ids import RequestIds
 from copilot_proxy.api.playground.routes import playground_routes
+from copilot_proxy.api.reference.document import DocumentedApi
 from copilot_proxy.api.stats import stats_routes
 from copilot_proxy.completion.completer import Completer
 from copilot_proxy.monitoring.metrics import Metrics
@@ -38,7 +39,7 @@ def create_app(
         await asyncio.gather(first_look, return_exceptions=True)
         await completer.close()
 
-    app = FastAPI(
+    app = DocumentedApi(
         title="copilot-proxy",
         version=version("copilot-proxy"),
         lifespan=lifespan,

@@ -30,7 +30,9 @@ class EventStream(EventSourceResponse):
         await anyio.sleep_forever()
 
 
-async def whole_json(http: Request, reply: Awaitable[Json], headers: Mapping[str, str]) -> Response:
+async def whole_json(
+    http: Request, reply: Awaitable[Json | list[Json]], headers: Mapping[str, str]
+) -> Response:
     body = _compact(await _while_connected(http, reply))
     return Response(body, headers=headers, media_type="application/json")
 
@@ -58,7 +60,7 @@ def as_event(value: Json) -> ServerSentEvent:
     return ServerSentEvent(_compact(value).replace("data:", "data\\u003a"), sep="\n")
 
 
-def _compact(value: Json) -> str:
+def _compact(value: Json | list[Json]) -> str:
     # ASCII only: some clients split lines at U+2028, or decode each network chunk by itself.
     return json.dumps(value, separators=(",", ":"), allow_nan=False)
 

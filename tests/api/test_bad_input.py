@@ -3,6 +3,7 @@ import json
 import pytest
 
 from copilot_proxy.api.dialects.body import MAX_BODY_BYTES, MAX_NESTING, MAX_VALUES
+from copilot_proxy.api.dialects.openai import MAX_PROMPTS, MAX_SIZE
 from tests.scripted import ScriptedEngine, serving
 
 
@@ -96,6 +97,16 @@ def test_too_many_values(server, value):
     assert server.text(prompt="x", unknown=[value] * (MAX_VALUES // 3)) == "ok"
     response = server.post(prompt="x\\", unknown=[value] * MAX_VALUES)
     assert str(MAX_VALUES) in refusal(response, 413)["message"]
+
+
+@pytest.mark.parametrize(
+    "shared", [lambda text: {"suffix": text}, lambda text: {"extra": {"context": [text]}}]
+)
+def test_text_that_prompts_share_counts_once_for_each(server, shared):
+    text = "y" * (MAX_SIZE // MAX_PROMPTS)
+    assert server.post(prompt=["x"] * 2, **shared(text)).is_success
+    response = server.post(prompt=["x"] * MAX_PROMPTS, **shared(text))
+    assert str(MAX_SIZE) in refusal(response, 413)["message"]
 
 
 def test_json_inside_a_prompt_is_one_value(server):

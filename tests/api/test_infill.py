@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from copilot_proxy.api.dialects.infill import within_limits
+from copilot_proxy.api.dialects.infill import Limit
 from copilot_proxy.completion.request import Delta
 from tests.scripted import HANG, ScriptedEngine, serving
 from tests.servers import eventually, parse_events
@@ -76,37 +76,59 @@ def test_sampling_options_reach_the_engine():
 
 @pytest.mark.parametrize(
     "fields",
-    [{"grammar": "root ::= 'a'"}, {"min_p": 0.1}, {"n_indent": -1}, {"input_suffix": None}],
+    [{"logprobs": 2}, {"echo": True}, {"n_cmpl": 0}, {"n_indent": -1}, {"input_suffix": None}],
 )
 def test_what_cannot_be_honoured_is_refused_by_name(fields):
     reply = infill(ScriptedEngine(), repeat_penalty=1.0, **fields)
     assert (reply.status_code, reply.json()["error"]["param"]) == (400, *fields)
 
 
-async def limited(parts, *, min_indent=0, seconds=float("inf")):
+@pytest.mark.parametrize("name", ["n_cmpl", "n"])
+def test_greedy_alternatives_are_a_list_that_costs_one_job(name):
+    engine = ScriptedEngine(*SCRIPT)
+    # The rest of what llama.vscode sends by default.
+    usual = {"top_k": 40, "top_p": 0.99, "samplers": ["top_k", "top_p", "infill"], "id_slot": 0}
+    replies = infill(engine, **usual, **{name: 3}).json()
+    assert [(reply["index"], reply["content"]) for reply in replies] == [*enumerate([WHOLE] * 3)]
+    assert replies[0]["generation_settings"]["n_ctx"] == 4096
+    assert len(engine.jobs) == 1
+
+
+@pytest.mark.parametrize("temperature", [0, 1])
+def test_each_streamed_alternative_has_its_limits_and_its_last_event(temperature):
+    engine = ScriptedEngine(*SCRIPT[:6], HANG)
+    events = parse_events(
+        infill(engine, n_cmpl=2, n_indent=8, temperature=temperature, stream=True)
+    )
+    for index in range(2):
+        *parts, last = (event for event in events if event["index"] == index)
+        assert "".join(part["content"] for part in parts) == "".join(SCRIPT[:4])
+        assert last["stop"]
+    assert len(engine.jobs) == 1 + temperature
+
+
+def test_sampled_alternatives_differ(embedded_server):
+    body = {"input_prefix": "name = ", "input_suffix": "", "n_predict": 6, "temperature": 1.5}
+    replies = embedded_server.http.post("/infill", json=body | {"n_cmpl": 3, "seed": 1}).json()
+    assert len({reply["content"] for reply in replies}) == 3
+
+
+def limited(parts, *, min_indent=0, seconds=float("inf")):
     """Each part takes a second."""
-    now = 0
-
-    async def deltas():
-        nonlocal now
-        for part in parts:
-            now += 1
-            yield Delta(index=0, text=part)
-
-    texts = within_limits(deltas(), min_indent=min_indent, seconds=seconds, clock=lambda: now)
-    return "".join([text async for text in texts])
+    deltas = [Delta(index=0, text=part) for part in parts]
+    deltas.append(Delta(index=0, text="", finish_reason="stop"))
+    limit = Limit(min_indent, seconds)
+    return "".join(limit.let_through(delta, now) for now, delta in enumerate(deltas))
 
 
-@pytest.mark.anyio
 @pytest.mark.parametrize(("seconds", "num_parts"), [(0.001, 2), (2.5, 4), (4.5, 6), (60, 8)])
-async def test_the_time_limit_ends_the_text_at_the_end_of_a_line(seconds, num_parts):
-    assert await limited(SCRIPT, seconds=seconds) == "".join(SCRIPT[:num_parts])
+def test_the_time_limit_ends_the_text_at_the_end_of_a_line(seconds, num_parts):
+    assert limited(SCRIPT, seconds=seconds) == "".join(SCRIPT[:num_parts])
 
 
-@pytest.mark.anyio
 @given(st.lists(st.integers(0, 18)))
-async def test_chunking_never_changes_where_the_indent_ends_it(cuts):
+def test_chunking_never_changes_where_the_indent_ends_it(cuts):
     text = "a \n\n\t\tb\n  c \n \n d\n"
     parts = [text[start:end] for start, end in itertools.pairwise([0, *sorted(cuts), None])]
-    assert await limited(parts, min_indent=2) == "a \n\n\t\tb\n  c"
-    assert await limited(parts) == text
+    assert limited(parts, min_indent=2) == "a \n\n\t\tb\n  c"
+    assert limited(parts) == text

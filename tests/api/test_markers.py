@@ -2,6 +2,7 @@ import pytest
 
 from copilot_proxy.api.dialects.markers import read_markers
 from copilot_proxy.completion.request import Editor, Snippet
+from copilot_proxy.errors import InvalidRequest
 
 TWINNY_LAYOUTS = [
     "<PRE>{others} \n{heading}P <SUF> S <MID>",
@@ -20,6 +21,7 @@ TWINNY_LAYOUTS = [
         "<|fim_prefix|>P<|fim_suffix|>S<|fim_middle|>",
         "<\uff5cfim▁begin\uff5c>P<\uff5cfim▁hole\uff5c>S<\uff5cfim▁end\uff5c>",
         "<|code_prefix|>P<|code_suffix|>S<|code_middle|>",
+        "<[fim-suffix]>S<[fim-prefix]>P<[fim-middle]>",
         "<PRE> P <SUF>S <MID>",
         "[SUFFIX]S[PREFIX]P",
         "\n\n[SUFFIX]S[PREFIX]P",
@@ -61,3 +63,25 @@ def test_a_repository_without_infill_markers_continues_its_last_file():
     marked = read_markers("<|repo_name|>shop\n<|file_sep|>b.py\ny = 2\n<|file_sep|>a.py\nx =")
     editor = Editor(repo="shop", path="a.py", snippets=(Snippet("b.py", "y = 2\n"),))
     assert marked == ("x =", "", editor)
+
+
+ZED_REWRITES = {
+    "zeta": "### Instruction:\nRewrite it.\n\n### User Excerpt:\n\n```a.py\n"
+    "<|editable_region_start|>\nx = <|user_cursor_is_here|>\n<|editable_region_end|>\n```\n\n"
+    "### Response:\n",
+    "zeta2": "<[fim-suffix]>\n<[fim-prefix]><filename>a.py\n<<<<<<< CURRENT\nx = <|user_cursor|>\n"
+    "=======\n<[fim-middle]>",
+    "zeta2 with Qwen's markers": "<|file_sep|>a.py\n<|fim_prefix|><<<<<<< CURRENT\n"
+    "x = <|user_cursor|>\n=======\n<|fim_suffix|>\n<|fim_middle|>",
+    "zeta2.1": "<[fim-suffix]>\n<[fim-prefix]><filename>a.py\n<|marker_1|>x = <|user_cursor|>\n"
+    "<|marker_2|>\n<[fim-middle]>",
+    "sweep": "<|file_sep|>original/a.py\nx\n<|file_sep|>current/a.py\nx =\n"
+    "<|file_sep|>updated/a.py\n",
+}
+
+
+@pytest.mark.parametrize("prompt", ZED_REWRITES.values(), ids=list(ZED_REWRITES))
+def test_zeds_rewrites_are_refused_with_the_setting_to_change(prompt):
+    with pytest.raises(InvalidRequest, match='prompt_format to "star_coder"'):
+        read_markers(prompt)
+    assert read_markers(f"<fim_prefix>{prompt}<fim_suffix><fim_middle>").prefix == prompt

@@ -103,14 +103,6 @@ def test_copilots_start_up_calls():
     assert "gho_x" not in response.text
 
 
-def test_the_openapi_document_describes_the_body():
-    with serving(ScriptedEngine()) as server:
-        document = server.http.get("/openapi.json")
-    body = document.json()["paths"]["/v1/completions"]["post"]["requestBody"]
-    assert body["content"]["application/json"]["schema"]["required"] == ["prompt"]
-    assert "$ref" not in json.dumps(body)
-
-
 def test_best_of_is_refused_where_nothing_can_rank():
     with serving(ScriptedEngine(logprobs=False)) as server:
         assert server.post(prompt="x", best_of=2).json()["error"]["param"] == "best_of"

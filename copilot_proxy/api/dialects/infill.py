@@ -1,15 +1,16 @@
-"""llama.cpp's /infill, which llama.vim speaks."""
+"""llama.cpp's /infill, which llama.vim and llama.vscode speak."""
 
 import re
 import time
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from dataclasses import replace
 
 from pydantic import Field
 
 from copilot_proxy.api.dialects.body import Integer, Json, Strict, Text
-from copilot_proxy.api.dialects.llama_options import LlamaSamplingFields, token_limit
-from copilot_proxy.api.dialects.openai import EDITOR_MAX_TOKENS
+from copilot_proxy.api.dialects.llama_options import LlamaSamplingFields
+from copilot_proxy.api.dialects.openai import MAX_CHOICES
 from copilot_proxy.completion.completion import Completion
 from copilot_proxy.completion.request import CompletionRequest, Delta, Editor, Snippet
 
@@ -29,11 +30,17 @@ class InfillBody(LlamaSamplingFields):
     prompt: Text = ""  # follows input_prefix
     input_suffix: Text
     input_extra: list[Chunk] = Field([], max_length=MAX_CHUNKS)
-    n_predict: Integer = EDITOR_MAX_TOKENS
+    n_cmpl: Integer | None = Field(None, ge=1, le=MAX_CHOICES)
+    n: Integer = Field(1, ge=1, le=MAX_CHOICES)
     n_indent: Integer = Field(0, ge=0, le=MAX_INDENT)
     t_max_predict_ms: float = 0
+    samplers: object = None  # editors always name some, and our own rules stand in for them
     stream: bool = False
     response_fields: list[Text] = Field([], max_length=64)
+
+    @property
+    def num_replies(self) -> int:
+        return self.n_cmpl or self.n
 
     def to_request(self) -> CompletionRequest:
         prefix = self.input_prefix + self.prompt
@@ -42,31 +49,49 @@ class InfillBody(LlamaSamplingFields):
         # would warm it with chunks in comments of the wrong kind.
         language = snippets[-1].path.rpartition(".")[2] if snippets and not prefix else ""
         editor = Editor(language=language, snippets=snippets)
-        limit = token_limit(self.n_predict)
-        return self.to_editor_request(prefix, self.input_suffix, editor, limit)
+        request = self.to_editor_request(prefix, self.input_suffix, editor)
+        # llama.vscode asks for three at every key. Greedy ones are all alike, and only a request
+        # for one is typed through and cut where the model is unsure.
+        count = 1 if request.sampling.is_greedy else self.num_replies
+        return replace(request, num_choices=count, num_candidates=count)
 
-    async def reply(self, completion: Completion) -> Json:
+    async def reply(self, completion: Completion) -> Json | list[Json]:
+        contents = [""] * self.num_replies
         async with aclosing(self._texts(completion)) as texts:
-            content = "".join([text async for text in texts])
-        return _select(_summary(completion, content), self.response_fields)
+            async for index, text in texts:
+                contents[index] += text
+        replies = [self._last_part(completion, *numbered) for numbered in enumerate(contents)]
+        return replies if len(replies) > 1 else replies[0]
 
     async def events(self, completion: Completion) -> AsyncGenerator[Json, None]:
         async with aclosing(self._texts(completion)) as texts:
-            async for text in texts:
-                yield {"content": text, "stop": False}
-        yield _select(_summary(completion, ""), self.response_fields)
+            async for index, text in texts:
+                yield {"index": index, "content": text, "stop": False}
+        for index in range(self.num_replies):
+            yield self._last_part(completion, index, "")
 
-    def _texts(self, completion: Completion) -> AsyncGenerator[str, None]:
+    async def _texts(self, completion: Completion) -> AsyncGenerator[tuple[int, str], None]:
+        """Each reply's parts, with its index."""
         seconds = self.t_max_predict_ms / 1000 if self.t_max_predict_ms > 0 else float("inf")
-        return within_limits(completion.deltas(), min_indent=self.n_indent, seconds=seconds)
+        limits = [Limit(self.n_indent, seconds) for _ in range(completion.request.num_choices)]
+        async with aclosing(completion.deltas()) as deltas:
+            async for delta in deltas:
+                if text := limits[delta.index].let_through(delta, time.monotonic()):
+                    for index in range(delta.index, self.num_replies, len(limits)):
+                        yield index, text
+                if all(limit.is_reached for limit in limits):
+                    return
+
+    def _last_part(self, completion: Completion, index: int, content: str) -> Json:
+        part: Json = {"index": index, "content": content, "stop": True}
+        return _select(part | _summary(completion), self.response_fields)
 
 
-def _summary(completion: Completion, content: str) -> Json:
+def _summary(completion: Completion) -> Json:
     usage, timings = completion.usage, completion.timings
     return {
-        "content": content,
-        "stop": True,
         "model": completion.model.name,
+        "generation_settings": {"n_ctx": completion.model.context_length},  # llama.vscode reads it
         "tokens_evaluated": usage.prompt_tokens,
         "tokens_cached": usage.cached_tokens,
         "tokens_predicted": usage.completion_tokens,
@@ -96,26 +121,25 @@ def _select(reply: Json, paths: list[str]) -> Json:
     return {path: known[path] for path in paths if path in known}
 
 
-async def within_limits(
-    deltas: AsyncGenerator[Delta, None],
-    *,
-    min_indent: int,
-    seconds: float,
-    clock: Callable[[], float] = time.monotonic,
-) -> AsyncGenerator[str, None]:
-    """The text, up to a line that is indented too little or begins `seconds` after the first."""
-    held = ""  # white space, which may lead up to such a line
-    deadline = float("inf")
-    async with aclosing(deltas):
-        async for delta in deltas:
-            text, is_late = held + delta.text, clock() > deadline
-            lines = _NEW_LINE.finditer(text)
-            cut = next((line for line in lines if is_late or len(line[1]) < min_indent), None)
-            if shown := text[: cut.start() if cut else None].rstrip():
-                deadline = min(deadline, clock() + seconds)
-                yield shown
-            if cut:
-                return
-            held = text[len(shown) :]
-    if held:
-        yield held
+class Limit:
+    """Ends a text before a line that is indented too little or begins `seconds` after the first."""
+
+    def __init__(self, min_indent: int, seconds: float) -> None:
+        self._min_indent, self._seconds = min_indent, seconds
+        self._held = ""  # white space, which may lead up to such a line
+        self._deadline = float("inf")
+        self.is_reached = False
+
+    def let_through(self, delta: Delta, now: float) -> str:
+        if self.is_reached:
+            return ""
+        text, is_late = self._held + delta.text, now > self._deadline
+        for line in _NEW_LINE.finditer(text):
+            if is_late or len(line[1]) < self._min_indent:
+                self.is_reached = True
+                return text[: line.start()].rstrip()
+        shown = text if delta.finish_reason else text.rstrip()
+        if shown:
+            self._deadline = min(self._deadline, now + self._seconds)
+        self._held = text[len(shown) :]
+        return shown

@@ -6,6 +6,7 @@ from urllib.parse import unquote
 
 from copilot_proxy.completion.document import MAX_SNIPPETS
 from copilot_proxy.completion.request import Editor, Snippet
+from copilot_proxy.errors import InvalidRequest
 from copilot_proxy.prompt.families import FAMILIES
 
 # The markers before the prefix, before the suffix, and at the end.
@@ -13,6 +14,7 @@ _TWINNY_CODE_LLAMA = ["<PRE>", " <SUF> ", " <MID>"]
 _SPELLINGS = [
     *(FAMILIES[name].infill_markers for name in ("starcoder", "santacoder", "qwen", "deepseek")),
     ["<|code_prefix|>", "<|code_suffix|>", "<|code_middle|>"],
+    ["<[fim-prefix]>", "<[fim-suffix]>", "<[fim-middle]>"],
     ["<PRE> ", " <SUF>", " <MID>"],
     _TWINNY_CODE_LLAMA,
     ["[PREFIX]", "[SUFFIX]", ""],
@@ -26,6 +28,18 @@ _FIRST_MARKER = re.compile(r"<[^<>\s]+>")
 _FILE = re.compile(r"<\|file_sep\|>|<file_sep>|<\|file_separator\|>|<filename>")
 _REPO = re.compile(r"<\|?repo_name\|?>(.*)")
 
+# Zed's `zeta` and `sweep` formats: how such a prompt begins, and what gives it away.
+_REWRITES = [
+    ("### Instruction:\n", "<|user_cursor_is_here|>"),
+    ("<[fim-suffix]>", "<|user_cursor|>"),
+    ("<|file_sep|>", "<|user_cursor|>"),
+    ("<|file_sep|>", "\n<|file_sep|>updated/"),
+]
+NO_REWRITES = (
+    "prompt: it asks for code to be rewritten, and this server only inserts code. In Zed, set "
+    'edit_predictions.open_ai_compatible_api.prompt_format to "star_coder".'
+)
+
 
 class Marked(NamedTuple):
     prefix: str
@@ -35,7 +49,11 @@ class Marked(NamedTuple):
 
 def read_markers(prompt: str) -> Marked | None:
     """None unless the whole prompt has a layout's shape: a marker within code is only text."""
-    return _read_twinny(prompt) or _read(prompt, _SPELLINGS) or _read_repository(prompt)
+    if marked := _read_twinny(prompt):
+        return marked
+    if any(prompt.startswith(start) and sign in prompt for start, sign in _REWRITES):
+        raise InvalidRequest(NO_REWRITES, param="prompt")
+    return _read(prompt, _SPELLINGS) or _read_repository(prompt)
 
 
 def _read(prompt: str, spellings: list[list[str]]) -> Marked | None:

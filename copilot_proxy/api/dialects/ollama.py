@@ -5,7 +5,7 @@ from contextlib import aclosing
 from typing import Any
 
 from copilot_proxy.api.dialects.body import Integer, Json
-from copilot_proxy.api.dialects.llama_options import LlamaSamplingFields, token_limit
+from copilot_proxy.api.dialects.llama_options import LlamaSamplingFields
 from copilot_proxy.api.dialects.openai import CompletionBody
 from copilot_proxy.completion.completion import Completion
 from copilot_proxy.completion.request import CompletionRequest
@@ -21,7 +21,7 @@ class OllamaBody(CompletionBody):
     def to_request(self) -> CompletionRequest:
         given = {name: getattr(self.options, name) for name in self.options.model_fields_set}
         if "num_predict" in given:
-            given["max_tokens"] = token_limit(given.pop("num_predict"))
+            given["max_tokens"] = given.pop("num_predict")
         return CompletionBody.to_request(self.model_copy(update=given))
 
     async def reply(self, completion: Completion) -> Json:

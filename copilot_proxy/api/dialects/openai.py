@@ -7,18 +7,20 @@ from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from typing import Annotated, Any
 
-from pydantic import Field, PlainValidator
+from pydantic import Field, PlainValidator, model_validator
 
 from copilot_proxy.api.dialects.body import Integer, Json, Strict, Text, read_text
 from copilot_proxy.api.dialects.copilot import CopilotExtra
+from copilot_proxy.api.dialects.lacking import NEUTRAL_VALUES
 from copilot_proxy.api.dialects.markers import read_markers
 from copilot_proxy.completion.completion import Completion
 from copilot_proxy.completion.request import CompletionRequest, Delta, Editor, Usage
 from copilot_proxy.engines.base import Sampling
-from copilot_proxy.errors import InvalidRequest
+from copilot_proxy.errors import BodyTooLarge, InvalidRequest
 
 MAX_PROMPTS = 64
 MAX_CHOICES = 128  # in a request: prompts times n, or times best_of
+MAX_SIZE = 2**23  # characters in all prompts, each with its own copy of the suffix and other files
 MAX_STOPS = 64
 MAX_STOP_LENGTH = 256
 MAX_LOGPROBS = 20
@@ -27,6 +29,7 @@ MAX_BIASES = 1024
 DEFAULT_MAX_TOKENS, DEFAULT_TEMPERATURE = 16, 1.0
 # Several editors send neither, and OpenAI's defaults would give them short, random suggestions.
 EDITOR_MAX_TOKENS, EDITOR_TEMPERATURE = 128, 0.0
+UNLIMITED = 2**31  # tokens; the context is the real limit
 
 
 def _is_token_ids(value: object) -> bool:
@@ -86,6 +89,22 @@ class SamplingFields(Strict):
     frequency_penalty: float = Field(0.0, ge=-2, le=2)
     logit_bias: LogitBias = Field(default_factory=dict)
     min_confidence: float | None = Field(None, ge=0, le=1)
+    max_tokens: Integer | None = Field(None, ge=0)
+    max_completion_tokens: Integer | None = Field(None, ge=0)
+    n_predict: Integer | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_lacking(cls, fields: object) -> object:
+        for name, value in fields.items() if isinstance(fields, dict) else ():
+            is_lacking = name in NEUTRAL_VALUES and name not in cls.model_fields
+            if is_lacking and value not in (None, NEUTRAL_VALUES[name]):
+                raise InvalidRequest(f"{name}: this route lacks it. Leave it out.", param=name)
+        return fields
+
+    def token_limit(self, default: int) -> int:
+        limits = self.max_tokens, self.max_completion_tokens, self.n_predict
+        return min((UNLIMITED if n < 0 else n for n in limits if n is not None), default=default)
 
     def to_sampling(self, default_temperature: float) -> Sampling:
         return Sampling(
@@ -98,16 +117,14 @@ class SamplingFields(Strict):
             seed=None if self.seed is None else self.seed % 2**64,
         )
 
-    def to_editor_request(
-        self, prefix: str, suffix: str, editor: Editor, max_tokens: int = EDITOR_MAX_TOKENS
-    ) -> CompletionRequest:
+    def to_editor_request(self, prefix: str, suffix: str, editor: Editor) -> CompletionRequest:
         return CompletionRequest(
             prompts=(prefix,),
             suffix=suffix,
             editor=editor,
             identifies_editor=True,
             min_confidence=self.min_confidence,
-            max_tokens=max_tokens,
+            max_tokens=self.token_limit(EDITOR_MAX_TOKENS),
             sampling=self.to_sampling(EDITOR_TEMPERATURE),
             stops=self.stop,
         )
@@ -118,11 +135,10 @@ class StreamOptions(Strict):
 
 
 class CompletionBody(SamplingFields):
-    """Null means the default. `model` and unknown fields are accepted and ignored."""
+    """Null means the default. `model` and fields that no server knows are ignored."""
 
     prompt: Prompts
     suffix: Text | None = None
-    max_tokens: Integer | None = Field(None, ge=0)
     n: Integer = Field(1, ge=1, le=MAX_CHOICES)
     best_of: Integer | None = Field(None, ge=1, le=MAX_CHOICES)
     echo: bool = False
@@ -137,13 +153,12 @@ class CompletionBody(SamplingFields):
     def to_request(self) -> CompletionRequest:
         prompts, suffix, editor = self._as_from_editor()
         is_editor = editor is not None
-        max_tokens = EDITOR_MAX_TOKENS if is_editor else DEFAULT_MAX_TOKENS
-        return CompletionRequest(
+        request = CompletionRequest(
             prompts=prompts,
             suffix=suffix,
             editor=editor,
             raw=self.raw,
-            max_tokens=max_tokens if self.max_tokens is None else self.max_tokens,
+            max_tokens=self.token_limit(EDITOR_MAX_TOKENS if is_editor else DEFAULT_MAX_TOKENS),
             sampling=self.to_sampling(EDITOR_TEMPERATURE if is_editor else DEFAULT_TEMPERATURE),
             stops=self.stop,
             num_choices=self.n,
@@ -154,6 +169,13 @@ class CompletionBody(SamplingFields):
             may_replace=self.replace,
             min_confidence=self.min_confidence,
         )
+        if request.size > MAX_SIZE:
+            raise BodyTooLarge(
+                "prompt: counted with the suffix and other files for each, the prompts are over "
+                f"the limit of {MAX_SIZE} characters. Send fewer at a time.",
+                param="prompt",
+            )
+        return request
 
     async def reply(self, completion: Completion) -> Json:
         return await whole_reply(completion)

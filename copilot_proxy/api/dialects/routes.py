@@ -1,6 +1,5 @@
 """From an HTTP request, in any dialect, to its completion and back."""
 
-import time
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from dataclasses import replace
@@ -8,20 +7,22 @@ from hashlib import blake2b
 
 from fastapi import APIRouter, Request, Response
 
-from copilot_proxy.api.dialects import copilot, tabby
+from copilot_proxy.api.dialects import copilot, models, tabby, tokens
 from copilot_proxy.api.dialects.body import Json, read_json, validate
+from copilot_proxy.api.dialects.chat import ChatBody
 from copilot_proxy.api.dialects.infill import InfillBody
 from copilot_proxy.api.dialects.ollama import OllamaBody
 from copilot_proxy.api.dialects.openai import CompletionBody
 from copilot_proxy.api.dialects.openapi import document_body
 from copilot_proxy.api.dialects.tabby import TabbyBody
+from copilot_proxy.api.reference import samples
 from copilot_proxy.api.responses import event_stream, whole_json
 from copilot_proxy.completion.completer import Completer
 from copilot_proxy.completion.completion import Completion
 from copilot_proxy.completion.request import Caller, Editor
 from copilot_proxy.usage.ledger import Ledger
 
-Body = CompletionBody | InfillBody | TabbyBody
+Body = ChatBody | CompletionBody | InfillBody | TabbyBody
 
 EDITOR_ID_HEADERS = ("x-editor-id", "vscode-sessionid")
 TRUNCATION_HEADERS = ("X-Prompt-Truncated", "X-Suffix-Truncated")
@@ -43,9 +44,8 @@ async def answer(completer: Completer, http: Request, body: Body) -> Response:
 
 
 def dialect_routes(completer: Completer) -> APIRouter:
-    router, started_at = APIRouter(), int(time.time())
-    openai_body = document_body(CompletionBody, {"prompt": "def hello():", "temperature": 0})
-    example: Json = {"input_prefix": "def add(a, b):\n", "input_suffix": "\n", "n_predict": 16}
+    router = APIRouter()
+    openai_body = document_body(CompletionBody, *samples.COMPLETION)
 
     @router.post("/v1/completions", openapi_extra=openai_body)
     async def complete(request: Request) -> Response:
@@ -57,16 +57,19 @@ def dialect_routes(completer: Completer) -> APIRouter:
         """Any engine name means the loaded model."""
         return await complete(request)
 
-    @router.post("/infill", openapi_extra=document_body(InfillBody, example))
+    @router.post("/infill", openapi_extra=document_body(InfillBody, *samples.INFILL))
     async def infill(request: Request) -> Response:
+        """llama.cpp's body, which llama.vim and llama.vscode send."""
         return await answer(completer, request, validate(InfillBody, await read_json(request)))
 
-    @router.get("/v1/models")
-    async def list_models() -> Json:
-        model = await completer.engine.describe()
-        entry = {"id": model.name, "object": "model", "created": started_at, "owned_by": "local"}
-        return {"object": "list", "data": [entry | {"context_length": model.context_length}]}
+    @router.post("/chat/completions")
+    @router.post("/v1/chat/completions", include_in_schema=False)
+    async def complete_next_edit(request: Request) -> Response:
+        """Only for Copilot's next-edit prompt, which gets a completion at its cursor."""
+        return await answer(completer, request, validate(ChatBody, await read_json(request)))
 
+    router.include_router(models.routes(completer.engine))
+    router.include_router(tokens.routes(completer.engine))
     router.include_router(copilot.router)
     router.include_router(tabby.routes(completer))
     return router

@@ -26,6 +26,7 @@ HTTP_STATUS: dict[type[Exception], int] = {
     errors.InvalidRequest: 400,
     errors.Unauthorized: 401,
     errors.Forbidden: 403,
+    errors.NotFound: 404,
     errors.BodyTooLarge: 413,
     errors.RateLimited: 429,
     ClientDisconnect: CLIENT_LEFT,

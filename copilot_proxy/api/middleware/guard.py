@@ -47,7 +47,7 @@ class Guard:
         if headers.get("x-forwarded-proto") == "https":
             # Believed from anyone: it only keeps the caller's own key out of an http:// URL.
             scope["scheme"] = "https"
-        is_open = method in OPEN_ROUTES and OPEN_ROUTES[method].fullmatch(path)
+        is_open = not needs_key(method, path)
         keyring, key = self._policy.keyring, None
         secrets = key_in_url, _bearer(headers), headers.get("api-key", "")
         if keyring is None or not keyring.is_required:
@@ -107,6 +107,10 @@ class Guard:
             if is_guess:
                 raise Busy(str(error), retry_after=error.retry_after) from None
             raise
+
+
+def needs_key(method: str, path: str) -> bool:
+    return not (method in OPEN_ROUTES and OPEN_ROUTES[method].fullmatch(path))
 
 
 def _split_base_url(scope: Scope) -> tuple[str, str]:

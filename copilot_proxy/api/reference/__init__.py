@@ -1,0 +1,1 @@
+"""The words and samples of the OpenAPI document, which /docs shows."""
