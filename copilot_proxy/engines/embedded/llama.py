@@ -60,7 +60,9 @@ class LlamaModel:
     ) -> None:
         """Mapped weights change with their file, and a truncated one ends the process."""
         params = c.llama_model_default_params()
-        if not is_mapped:
+        if not hasattr(params, "load_mode"):  # the older bindings of a machine with no compiler
+            params.use_mmap = is_mapped
+        elif not is_mapped:
             params.load_mode, params.lazy_mode = c.LLAMA_LOAD_MODE_NONE, c.LLAMA_LAZY_MODE_OFF
         params.vocab_only = vocabulary_only
         params.n_gpu_layers = -1 if use_gpu else 0
