@@ -49,10 +49,22 @@ def require_space(
         raise error(f"{purpose} needs {decimal(size)}, but {folder} has {decimal(free)} free")
 
 
+def lock_of(path: Path) -> Path:
+    return path.with_name(f".{path.name}.lock")
+
+
+def is_held(lock: Path) -> bool:
+    try:
+        with FileLock(lock, blocking=False):
+            return False
+    except Timeout:
+        return True
+
+
 @contextmanager
 def exclusively(path: Path) -> Iterator[None]:
     """Wait until no other process is writing `path`. A killed holder's lock ends with it."""
-    lock = FileLock(path.with_name(f".{path.name}.lock"))
+    lock = FileLock(lock_of(path))
     try:
         lock.acquire(blocking=False)
     except Timeout:

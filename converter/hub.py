@@ -18,14 +18,19 @@ from converter.progress import byte_progress
 __all__ = [
     "RemoteFile",
     "bytes_to_download",
+    "discard_weights",
     "download",
     "download_listed",
+    "downloaded_repos",
     "find_downloaded",
     "list_files",
     "local_path",
+    "own_files",
 ]
 
+LISTING_NAME = ".listing-v1.json"
 _RECEIPT_VERSION = 1
+_NOTE_SUFFIXES = ".verified", ".partial", ".lock"
 _LARGEST_GIT_FILE = 10 << 20
 
 
@@ -72,7 +77,32 @@ def local_path(repo_id: str, filename: str) -> Path:
     escapes = name.is_absolute() or ".." in name.parts or "\\" in filename or ":" in filename
     if escapes or not name.name or not is_repo_id(repo_id):
         raise DownloadError(f"{repo_id}/{filename} does not name a file on the hub")
-    return _hf_home() / "copilot-proxy" / repo_id.replace("/", "--") / name
+    return _downloads() / repo_id.replace("/", "--") / name
+
+
+def downloaded_repos() -> list[str]:
+    names = (folder.name.replace("--", "/") for folder in _downloads().glob("*"))
+    return [name for name in names if is_repo_id(name)]
+
+
+def own_files(repo_id: str) -> list[Path]:
+    """What downloading wrote, and not what someone else has put beside it."""
+    listing = local_path(repo_id, LISTING_NAME)
+    notes = [path for path in listing.parent.rglob(".*") if path.suffix in _NOTE_SUFFIXES]
+    received = [path.with_name(path.stem[1:]) for path in notes if path.suffix == ".verified"]
+    return [path for path in (*received, *notes, listing) if path.is_file()]
+
+
+def discard_weights(repo_id: str) -> None:
+    """A checkpoint's, once it is converted. Its tokenizer is small, and may be needed offline."""
+    for path in own_files(repo_id):
+        if path.suffix in (".safetensors", ".bin"):
+            path.unlink(missing_ok=True)
+            _receipt_path(path).unlink(missing_ok=True)
+
+
+def _downloads() -> Path:
+    return _hf_home() / "copilot-proxy"
 
 
 def _hf_home() -> Path:

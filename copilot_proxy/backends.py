@@ -7,7 +7,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from copilot_proxy.catalogue import DEFAULT_MODEL
 from copilot_proxy.engines.base import Engine
+from copilot_proxy.engines.remote import RemoteEngine
 from copilot_proxy.engines.replicas.engine import Replicas
 from copilot_proxy.errors import SetupError
 from copilot_proxy.prompt.families import choose_family
@@ -16,10 +18,12 @@ from copilot_proxy.settings import Settings
 Report = Callable[..., None]  # takes fields of the server's record, as they become known
 
 
-def open_engine(settings: Settings, report: Report = lambda **_: None) -> tuple[Engine, str]:
-    """The engine, and a few words on what it serves."""
+def open_engine(
+    settings: Settings, *, default: str = DEFAULT_MODEL, report: Report = lambda **_: None
+) -> tuple[Engine, str]:
+    """The engine, and a few words on what it serves. `default` is for when no model is named."""
     if settings.engine == "embedded":
-        return _open_embedded(settings, report)
+        return _open_embedded(settings, default, report)
     engines = open_upstreams(settings)
     first, *others = engines.values()
     addresses = ", ".join(engines)
@@ -28,13 +32,19 @@ def open_engine(settings: Settings, report: Report = lambda **_: None) -> tuple[
     return Replicas(engines) if others else first, f"{settings.model or 'the model'} {place}"
 
 
-def _open_embedded(settings: Settings, report: Report) -> tuple[Engine, str]:
-    from copilot_proxy.engines.embedded.engine import EmbeddedEngine
-    from copilot_proxy.engines.embedded.unloading import UnloadingEngine
+def _open_embedded(settings: Settings, default: str, report: Report) -> tuple[Engine, str]:
     from copilot_proxy.model_store import ModelStore
 
+    try:
+        from copilot_proxy.engines.embedded.engine import EmbeddedEngine
+        from copilot_proxy.engines.embedded.unloading import UnloadingEngine
+    except (ImportError, OSError, RuntimeError) as error:
+        raise SetupError(
+            f"llama.cpp does not load: {error}. `copilot-proxy build-engine` builds it."
+        ) from None
     store = ModelStore(settings.cache_dir)
-    model = store.get_default() if settings.model is None else store.get(settings.model)
+    model = store.get_default(default) if settings.model is None else store.get(settings.model)
+    report(model=model.name, model_file=model.path)
     load = partial(
         EmbeddedEngine,
         model.path,
@@ -56,11 +66,11 @@ def _open_embedded(settings: Settings, report: Report) -> tuple[Engine, str]:
     else:
         engine = load()
     choose_family(engine.model, settings.family)  # a wrong one is refused now, not at each request
-    report(model=model.name, model_file=model.path, device="gpu" if engine.size.use_gpu else "cpu")
+    report(device="gpu" if engine.size.use_gpu else "cpu")
     return engine, f"{model.name} with {engine.size}"
 
 
-def open_upstreams(settings: Settings) -> dict[str, Engine]:
+def open_upstreams(settings: Settings) -> dict[str, RemoteEngine[Any]]:
     """An engine for each upstream, by its address. None of them is contacted yet."""
     from copilot_proxy.engines.tokenizers.checkpoint import load_tokenizer
 

@@ -13,9 +13,13 @@ from copilot_proxy.access import cli as access_cli
 from copilot_proxy.clients import cli as clients_cli
 from copilot_proxy.clients import stats_cli
 from copilot_proxy.clients.evaluation import cli as evaluation_cli
+from copilot_proxy.commands import models as model_commands
 from copilot_proxy.commands import service as service_commands
+from copilot_proxy.commands.models import MODEL_HELP, models, pull
 from copilot_proxy.deploy import cli as deploy_cli
 from copilot_proxy.errors import ProxyError
+
+__all__ = ["app", "main", "models", "pull", "serve"]
 
 app = typer.Typer(
     help="A self-hosted code-completion server that speaks the OpenAI and Copilot APIs.",
@@ -23,8 +27,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-MODEL_HELP = "A name from `copilot-proxy models`, a GGUF file, a folder, or OWNER/REPO[:FILE]."
 
 
 def _option(help: str, default: str | bool, metavar: str | None = None) -> typer.models.OptionInfo:
@@ -58,7 +60,7 @@ def _options(
 @app.command()
 def serve(
     context_: typer.Context,
-    model: Annotated[str | None, _option(MODEL_HELP, "qwen2.5-coder-0.5b", "MODEL")] = None,
+    model: Annotated[str | None, _option(MODEL_HELP, "fits the machine", "MODEL")] = None,
     host: Annotated[str | None, _option("The address to listen on.", "127.0.0.1")] = None,
     port: Annotated[int | None, _option("The port; 0 takes a free one.", "5000")] = None,
     threads: Annotated[
@@ -120,33 +122,7 @@ def serve(
 
 
 service_commands.register(app, serve)
-
-
-@app.command()
-def models() -> None:
-    """List the models that can be asked for by name."""
-    from rich.console import Console
-    from rich.table import Column, Table
-
-    from copilot_proxy.catalogue import CATALOGUE, DEFAULT_MODEL
-
-    table = Table("Name", Column("Size", justify="right"), "Infill", "Licence", box=None)
-    for entry in CATALOGUE:
-        name = entry.name + (" (default)" if entry.name == DEFAULT_MODEL else "")
-        size = f"{entry.gigabytes:.2f} GB"
-        table.add_row(name, size, "yes" if entry.has_infill else "no", entry.licence)
-    Console(highlight=False).print(table)
-
-
-@app.command()
-def pull(name: Annotated[str, typer.Argument(help=MODEL_HELP)]) -> None:
-    """Fetch and prepare a model, and print its path."""
-    from copilot_proxy.model_store import ModelStore
-    from copilot_proxy.settings import load_settings
-
-    print(ModelStore(load_settings({}).cache_dir).get(name).path)
-
-
+model_commands.register(app)
 access_cli.register(app)
 clients_cli.register(app)
 stats_cli.register(app)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from converter import hub
 from converter.errors import ConversionError, DownloadError
+from converter.files import exclusively
 from converter.hub_client import is_repo_id
 from converter.manifest import MANIFEST_NAME
 from converter.verify import verify
@@ -18,6 +19,7 @@ from copilot_proxy.errors import SetupError
 
 logger = logging.getLogger(__name__)
 
+LOCAL_PREFIX = "local--"
 _PART_OF_SPLIT = re.compile(r"-\d{5}-of-\d{5}(?=\.gguf$)")
 
 
@@ -29,7 +31,7 @@ class LocalModel(NamedTuple):
 class ModelStore:
     def __init__(self, cache_dir: Path) -> None:
         self._cache_dir = cache_dir
-        self._folder = cache_dir / "models"
+        self.folder = cache_dir / "models"
 
     def find(self, model: str) -> Path | None:
         """Like `get`, but None if the model would have to be fetched or converted."""
@@ -38,13 +40,27 @@ class ModelStore:
         except _NotOnDisk:
             return None
 
-    def get_default(self) -> LocalModel:
-        try:
-            return self.get(DEFAULT_MODEL)
-        except DownloadError as error:
-            logger.warning("Could not download the default model, %s: %s", DEFAULT_MODEL, error)
-            logger.warning("Using %s, which cannot fill in the middle.", FALLBACK_MODEL)
-            return self.get(FALLBACK_MODEL)
+    def get_default(self, chosen: str = DEFAULT_MODEL) -> LocalModel:
+        """One that the user did not name may be swapped for a smaller one."""
+        for name in dict.fromkeys([chosen, DEFAULT_MODEL]):
+            try:
+                return self.get(name)
+            except DownloadError as error:
+                logger.warning("Could not download the default model, %s: %s", name, error)
+            if name != DEFAULT_MODEL:
+                logger.warning("Using %s instead.", DEFAULT_MODEL)
+        logger.warning("Using %s, which cannot fill in the middle.", FALLBACK_MODEL)
+        return self.get(FALLBACK_MODEL)
+
+    def folder_for(self, source: str) -> Path:
+        """Where a checkpoint is converted to. `source` is a hub id or an absolute path."""
+        if not Path(source).is_absolute():
+            return self.folder / _folder_name(source)
+        digest = hashlib.sha256(os.fsencode(source)).hexdigest()[:12]
+        return self.folder / f"{LOCAL_PREFIX}{Path(source).name}--{digest}"
+
+    def records_of(self, repo_id: str) -> list[Path]:
+        return list(self.folder.glob(f"{_folder_name(repo_id)}--*.v1.files"))
 
     def get(self, model: str) -> LocalModel:
         """`model` is a catalogue name, a file, a folder, or OWNER/REPOSITORY[:FILE]."""
@@ -75,13 +91,11 @@ class ModelStore:
             return LocalModel(path.name, path / file[0])
         if not (path / "config.json").exists():
             raise SetupError(f"{path} holds neither a GGUF file nor a checkpoint's config.json.")
-        digest = hashlib.sha256(os.fsencode(path)).hexdigest()[:12]
-        out = self._folder / f"local--{path.name}--{digest}"
-        return LocalModel(path.name, self._convert(str(path), out))
+        return LocalModel(path.name, self._convert(str(path)))
 
     def _from_hub(self, repo_id: str, wanted: str) -> Path:
         # Which of a repository's files was meant is written down, to start without the hub.
-        record = self._folder / f"{_folder_name(repo_id)}--{wanted.encode().hex()[:64]}.v1.files"
+        record = self.folder / f"{_folder_name(repo_id)}--{wanted.encode().hex()[:64]}.v1.files"
         if record.exists() and (names := record.read_text("utf-8").splitlines()):
             return self._download(repo_id, names)
         if not wanted and (converted := self._find_converted(repo_id)):
@@ -96,11 +110,22 @@ class ModelStore:
         return path
 
     def _converted(self, repo_id: str) -> Path:
-        out = self._folder / _folder_name(repo_id)
-        return self._find_converted(repo_id) or self._convert(repo_id, out)
+        return self._find_converted(repo_id) or self._convert_from_hub(repo_id)
+
+    def _convert_from_hub(self, source: str) -> Path:
+        # A second process must find the first one's model, and not download the checkpoint again.
+        checkpoint = hub.local_path(source, "checkpoint")
+        try:
+            checkpoint.parent.mkdir(parents=True, exist_ok=True)
+            with exclusively(checkpoint):
+                path = self._find_converted(source) or self._convert(source)
+                hub.discard_weights(source)
+        except OSError as error:
+            raise SetupError(f"Cannot write {error.filename}: {error.strerror}.") from None
+        return path
 
     def _find_converted(self, repo_id: str) -> Path | None:
-        folder = self._folder / _folder_name(repo_id)
+        folder = self.folder_for(repo_id)
         try:
             verify(folder, quick=True)
         except ConversionError:
@@ -114,10 +139,10 @@ class ModelStore:
         first, *_ = (hub.download(repo_id, name) for name in names)
         return first
 
-    def _convert(self, source: str, out: Path) -> Path:
+    def _convert(self, source: str) -> Path:
         from converter.convert import convert_to_gguf  # half a second that most starts are spared
 
-        return convert_to_gguf(source, out)
+        return convert_to_gguf(source, self.folder_for(source))
 
 
 class _NotOnDisk(Exception):
@@ -133,8 +158,10 @@ class _DiskOnlyStore(ModelStore):
             raise _NotOnDisk
         return super()._download(repo_id, names)
 
-    def _convert(self, source: str, out: Path) -> Path:
+    def _convert(self, source: str) -> Path:
         raise _NotOnDisk
+
+    _convert_from_hub = _convert
 
 
 def _folder_name(repo_id: str) -> str:

@@ -16,8 +16,10 @@ from copilot_proxy.api.app import create_app
 from copilot_proxy.api.middleware.ids import request_log
 from copilot_proxy.api.middleware.limits import BoundedProtocol
 from copilot_proxy.backends import open_engine
+from copilot_proxy.catalogue import DEFAULT_MODEL
 from copilot_proxy.completion.completer import Completer
 from copilot_proxy.completion.confidence import COMMIT_MESSAGES, Restraint
+from copilot_proxy.deploy.hardware import announce_default
 from copilot_proxy.editor_setups.banner import banner
 from copilot_proxy.engines.base import Engine
 from copilot_proxy.engines.queue.fair_queue import FairQueue
@@ -50,7 +52,9 @@ def _serve(settings: Settings, registration: Registration) -> None:
     with bind(settings.host, settings.port) as listener:
         # transformers imports torch wherever it can find it, and has no switch against that.
         sys.modules.setdefault("torch", None)  # type: ignore[arg-type]
-        engine, summary = open_engine(settings, registration.update)
+        is_left_to_us = settings.engine == "embedded" and settings.model is None
+        default = announce_default(settings) if is_left_to_us else DEFAULT_MODEL
+        engine, summary = open_engine(settings, default=default, report=registration.update)
         server = build_server(engine, settings, policy)
         try:
             listener.listen()

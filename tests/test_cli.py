@@ -21,8 +21,10 @@ def run(tmp_path):
     return run
 
 
-def test_models_lists_sizes_and_licences(run):
-    lines = run("models").stdout.splitlines()[1:]
+def test_models_lists_sizes_and_licences(run, tmp_path):
+    empty = {"HF_HOME": tmp_path, "COPILOT_PROXY_CACHE_DIR": tmp_path}
+    lines = run("models", COPILOT_PROXY_DEVICE="cpu", COPILOT_PROXY_THREADS=2, **empty).stdout
+    lines = lines.splitlines()[1:]
     assert [line.split()[0] for line in lines] == [entry.name for entry in CATALOGUE]
     assert lines[0].split() == [
         "qwen2.5-coder-0.5b",

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from converter.errors import ConversionError, DownloadError
@@ -36,7 +38,8 @@ def unavailable_default(hub, monkeypatch):
 def test_only_an_unnamed_model_is_swapped_and_aloud(store, caplog):
     with pytest.raises(DownloadError):
         store.get(DEFAULT_MODEL)
-    assert store.get_default().name == FALLBACK_MODEL
+    assert store.get_default("gone/larger").name == FALLBACK_MODEL
+    assert f"Using {DEFAULT_MODEL} instead" in caplog.text
     assert f"Could not download the default model, {DEFAULT_MODEL}" in caplog.text
 
 
@@ -71,6 +74,16 @@ def test_a_hub_checkpoint_is_converted_once_and_again_if_damaged(store, hub, tmp
     assert (store.get(REPO).path, hub.requests) == (path, [])
     path.write_bytes(whole[:100])
     assert store.get(REPO).path.read_bytes() == whole
+
+
+def test_a_checkpoint_is_fetched_once_for_two_callers_and_not_kept(store, hub, tmp_path):
+    folder = build_checkpoint(tmp_path / "checkpoint").folder
+    hub.files |= {file.name: file.read_bytes() for file in folder.iterdir()}
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(store.get, [REPO] * 2)
+    assert first == second
+    assert [name for name, _ in hub.downloads].count("model.safetensors") == 1
+    assert list((tmp_path / "hf home").rglob("*.safetensors")) == []
 
 
 def test_folders_of_checkpoints_and_of_converted_models(store, tmp_path):

@@ -84,7 +84,7 @@ def open_source(source: str) -> Source:
 
 
 def _listing_path(repo_id: str) -> Path:
-    return hub.local_path(repo_id, ".listing-v1.json")
+    return hub.local_path(repo_id, hub.LISTING_NAME)
 
 
 def _listing(repo_id: str) -> list[hub.RemoteFile]:

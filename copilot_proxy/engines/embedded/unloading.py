@@ -20,8 +20,6 @@ from copilot_proxy.errors import EngineUnavailable, SetupError
 
 logger = logging.getLogger(__name__)
 
-FILE_CHANGED = "The model's file has changed. Ask again."
-
 
 class UnloadingEngine:
     """Only a job counts as use, so a health check or an open page keeps nothing in memory."""
@@ -62,10 +60,7 @@ class UnloadingEngine:
     async def generate(self, job: Job) -> AsyncGenerator[Event, None]:
         self._num_jobs += 1
         try:
-            tokenizer = self.model.tokenizer
             engine = await self._loaded()
-            if tokenizer is not self.model.tokenizer:
-                raise EngineUnavailable(FILE_CHANGED)
             async with aclosing(engine.generate(job)) as events:
                 async for event in events:
                     yield event
@@ -151,7 +146,7 @@ class UnloadingEngine:
                 return self._engine.weights.tokenize(text)
             if self._vocabulary is None:
                 if self._has_file_changed():
-                    raise EngineUnavailable(FILE_CHANGED)
+                    raise EngineUnavailable("The model's file has changed. Send the request again.")
                 self._vocabulary = LlamaModel(self._path, use_gpu=False, vocabulary_only=True)
             return self._vocabulary.tokenize(text)
 

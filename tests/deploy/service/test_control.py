@@ -37,8 +37,12 @@ def test_a_whole_day(user, smollm2_gguf):
     eventually(lambda: user.status()["state"] == "unloaded")
     for route in "/health", "/v1/models", "/playground/server":
         assert httpx.get(url + route).status_code == 200
-    assert str(smollm2_gguf) not in {each.path for each in psutil.Process(pid).memory_maps()}
+    idle = user.status()
+    assert idle["state"] == "unloaded"
     assert user.complete(url).json()["choices"][0]["text"] == text
+    assert (
+        psutil.Process(pid).memory_info().rss > idle["memory_bytes"] + smollm2_gguf.stat().st_size
+    )
 
     os.kill(pid, signal.SIGKILL)
     eventually(lambda: not user.servers())
