@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,9 +26,10 @@ def list_path() -> Path:
     return config_folder() / "workspaces.json"
 
 
-def index_folder(workspace: Path) -> Path:
-    """It holds all that is stored of a workspace."""
-    return state_folder() / "indexes" / hashlib.sha256(os.fsencode(workspace)).hexdigest()[:16]
+def index_path(workspace: Path) -> Path:
+    """Its folder holds all that is stored of a workspace."""
+    name = hashlib.sha256(os.fsencode(workspace)).hexdigest()[:16]
+    return state_folder() / "indexes" / name / "index.sqlite"
 
 
 def why_unfit(folder: Path) -> str | None:
@@ -77,20 +79,19 @@ def add_workspace(folder: Path) -> Path:
 def remove_workspace(folder: Path) -> Path:
     """Also deletes its index, which `serve --workspace` may have made with no entry in the list."""
     folder = folder.resolve()
-    index = index_folder(folder)
-    if folder not in read_workspaces() and not index.exists():
+    if folder not in read_workspaces() and not index_path(folder).exists():
         raise SetupError(f"{folder} is no workspace. `copilot-proxy workspace list` names them.")
     with _editing() as folders:
         folders[:] = [other for other in folders if other != folder]
-    try:
-        for file in index.glob("*"):
-            file.unlink(missing_ok=True)
-        if index.exists():
-            index.rmdir()
-    except OSError as error:
-        message = f"Cannot delete {index}: {error.strerror}. Stop the server, and try again."
-        raise SetupError(message) from None
+    delete_index(folder)
     return folder
+
+
+def delete_index(workspace: Path) -> None:
+    stored = index_path(workspace).parent
+    shutil.rmtree(stored, ignore_errors=True)
+    if stored.exists():
+        raise SetupError(f"Cannot delete {stored}. Stop the server, and try again.")
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from copilot_proxy.completion.session import Sessions
 from copilot_proxy.engines.base import Engine, Model
 from copilot_proxy.engines.queue.fair_queue import FairQueue
 from copilot_proxy.optimizations import ALL_OPTIMIZATIONS, DEFAULT_LATENCY_BUDGET_MS, Optimization
+from copilot_proxy.project.projects import Projects
 from copilot_proxy.prompt.families import choose_family
 from copilot_proxy.prompt.healing import heal
 from copilot_proxy.prompt.layout import Layout
@@ -40,6 +41,7 @@ class Completer:
         levers: frozenset[Optimization] = ALL_OPTIMIZATIONS,
         latency_budget: float = DEFAULT_LATENCY_BUDGET_MS / 1000,
         restraint: Restraint | None = None,
+        projects: Projects | None = None,
     ) -> None:
         """With no family named, it is detected. The budget is in seconds, and 0 is no limit.
 
@@ -51,6 +53,7 @@ class Completer:
         self._optimizations = optimizations & levers
         self._latency_budget = latency_budget
         self.restraint = restraint or Restraint()
+        self.projects = projects
         self._sessions: Sessions | None = None
 
     async def start(self, request: CompletionRequest) -> Completion:
@@ -59,9 +62,8 @@ class Completer:
         sessions = self._sessions_on(model)
         session, layout = sessions.of(request.caller, model), sessions.layout
         run = asyncio.to_thread if request.size > LARGEST_PLANNED_IN_PLACE else _in_place
-        min_confidence = (
-            self.restraint.min_confidence_for(request) if model.abilities.logprobs else 0
-        )
+        wanted_confidence = self.restraint.min_confidence_for(request)
+        min_confidence = wanted_confidence if model.abilities.logprobs else 0
         choices = []
         for source in request.prompts:
             document = await run(read_document, source, request, layout)
@@ -71,7 +73,10 @@ class Completer:
             )
             if document.is_healed:
                 prompt = heal(prompt, model.tokenizer)
-            jobs = make_jobs(prompt, document, request, model, layout, min_confidence)
+            counts = None
+            if document.place and self.projects and self.projects.workspaces:
+                counts = await session.counts_for(document.place, prompt, self.projects.visible())
+            jobs = make_jobs(prompt, document, request, model, layout, min_confidence, counts)
             choices.append(
                 [Choice(document, prompt, j, min_confidence, session.ghost) for j in jobs]
             )
@@ -81,7 +86,8 @@ class Completer:
                 choice.add(Step([], "stop"))
                 yield
                 return
-            steps = session.generate(choice, is_alone=request.num_candidates == 1)
+            is_alone = request.num_candidates == 1
+            steps = session.generate(choice, is_alone=is_alone, guesses_at=wanted_confidence)
             try:
                 while not choice.finish_reason:
                     choice.add(await anext(steps))  # stops, trimming and the confidence cut
@@ -100,6 +106,8 @@ class Completer:
     async def close(self) -> None:
         if self._sessions:
             self._sessions.close()
+        if self.projects:
+            await asyncio.to_thread(self.projects.close)
         await self.engine.close()
 
     def _sessions_on(self, model: Model) -> Sessions:
@@ -109,6 +117,8 @@ class Completer:
             self._sessions = Sessions(
                 self._queue, layout, self._optimizations, self._latency_budget
             )
+            if self.projects:
+                self.projects.tokenize_with(model.tokenizer)
             if self.restraint.min_confidence and not model.abilities.logprobs:
                 logger.warning(NO_PROBABILITIES)
         return self._sessions

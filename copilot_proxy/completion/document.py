@@ -6,6 +6,7 @@ from copilot_proxy.completion.request import CompletionRequest, Editor, Snippet
 from copilot_proxy.engines.tokenizers.base import Tokenizer
 from copilot_proxy.errors import InvalidRequest
 from copilot_proxy.languages.syntax import find_syntax
+from copilot_proxy.project.search import Place
 from copilot_proxy.prompt.layout import Layout, Parts, Surroundings
 from copilot_proxy.trim.cursor import REACH, Cursor, read_cursor, within_reach
 
@@ -22,6 +23,7 @@ class Document:
     stops: tuple[str, ...]
     is_healed: bool = False
     cursor: Cursor | None = None  # None: the model's text is not trimmed
+    place: Place | None = None  # None: it may not draw on a project
     line_end: str = "\n"  # for the answer; with a cursor, the model sees only line feeds
 
 
@@ -72,8 +74,13 @@ def _from_editor(text: str, request: CompletionRequest, editor: Editor, layout: 
             ends_blocks=editor.ends_blocks,
             may_replace=request.may_replace,
         ),
+        place=Place(prefix, suffix, around.path, editor.repo) if _is_typed_in(request) else None,
         line_end=line_end,
     )
+
+
+def _is_typed_in(request: CompletionRequest) -> bool:
+    return request.identifies_editor and request.max_tokens > 0 and len(request.prompts) == 1
 
 
 def _suffix_to_show(suffix: str | None, request: CompletionRequest, layout: Layout) -> str | None:

@@ -56,6 +56,7 @@ class Generation:
         """
         then, now = self.prompt.shown, prompt.shown
         is_alike = (self.job.sampling, self.job.logprobs) == (job.sampling, job.logprobs)
+        is_alike &= self.job.counts is job.counts
         if self._failure or not (is_alike and then and now and now.continues(then)):
             return None
         typed = self.prompt.typed + now.prefix[len(then.prefix) :].encode()

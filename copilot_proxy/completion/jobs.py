@@ -5,6 +5,7 @@ from dataclasses import replace
 from copilot_proxy.completion.document import Document
 from copilot_proxy.completion.request import CompletionRequest
 from copilot_proxy.engines.base import Abilities, Job, Model, Sampling
+from copilot_proxy.engines.counts import Counts
 from copilot_proxy.errors import InvalidRequest
 from copilot_proxy.prompt.layout import Layout, Prompt
 
@@ -20,6 +21,7 @@ def make_jobs(
     model: Model,
     layout: Layout,
     min_confidence: float,
+    counts: Counts | None = None,
 ) -> list[Job]:
     """One for each candidate. A job that scores the prompt goes first, and leaves it cached."""
     model.tokenizer.check_ids(request.sampling.logit_bias, param="logit_bias")
@@ -40,6 +42,7 @@ def make_jobs(
         owner=request.caller.owner,
         affinity=request.caller.editor_id,
         keeps_cache=document.cursor is not None,
+        counts=counts,
         made_for=model.identity,
     )
     job = replace(job, is_background=request.is_unhurried and job.can_resume)

@@ -15,7 +15,7 @@ class Prefetch:
     def __init__(self, generate: Generate, like: Job, prompt_ids: tuple[int, ...]) -> None:
         """It begins at once, as a background job: the queue decides when it runs."""
         self._start = prompt_ids[:SAME_START]
-        job = replace(like, prompt_ids=prompt_ids, max_new_tokens=0, logprobs=None)
+        job = replace(like, prompt_ids=prompt_ids, max_new_tokens=0, logprobs=None, counts=None)
         self._task = asyncio.create_task(_prefill(generate, replace(job, is_background=True)))
         timer = asyncio.get_running_loop().call_later(MAX_SECONDS, self.cancel)
         self._task.add_done_callback(lambda _: timer.cancel())

@@ -4,7 +4,7 @@ import asyncio
 import math
 import time
 from collections import OrderedDict, deque
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 from statistics import median_high
@@ -13,10 +13,15 @@ from weakref import WeakSet
 from copilot_proxy.completion.choice import Choice, Ghost
 from copilot_proxy.completion.document import Document
 from copilot_proxy.completion.generation import Generation, Step
+from copilot_proxy.completion.guess import guess
 from copilot_proxy.completion.prefetch import Prefetch
 from copilot_proxy.completion.request import Caller, CompletionRequest
 from copilot_proxy.engines.base import Engine, Event, Job, Model, PromptRead
+from copilot_proxy.engines.counts import Counts
 from copilot_proxy.optimizations import Optimization
+from copilot_proxy.project.context import Context, context_for
+from copilot_proxy.project.search import Place
+from copilot_proxy.project.workspace import Workspace
 from copilot_proxy.prompt.layout import Layout, Prompt
 from copilot_proxy.prompt.window import Budget, History
 
@@ -24,6 +29,7 @@ MAX_SESSIONS = 512
 NUM_GENERATIONS_KEPT = 6
 MAX_TEMPERATURE = 0.2  # above it, whoever asks again wants another answer
 HURRIED_SECONDS = 0.08  # after a hang-up, the next key waits no longer; few keys come sooner
+IDLE_SECONDS = 3600  # after which a session may go, with its megabytes of counts
 NUM_SPEEDS_KEPT = 16
 FEWEST_TOKENS_TIMED = 128  # a shorter prompt's time is mostly the call's
 
@@ -53,7 +59,8 @@ class Sessions:
         if session.model.cache_epoch != model.cache_epoch:
             session.history = History()
         session.model = model  # its speed and capacity change
-        if len(self._sessions) > MAX_SESSIONS:
+        session.asked_at, oldest = time.monotonic(), next(iter(self._sessions.values()))
+        if len(self._sessions) > MAX_SESSIONS or session.asked_at - oldest.asked_at > IDLE_SECONDS:
             self._sessions.popitem(last=False)[1].close()
         return session
 
@@ -65,6 +72,7 @@ class Sessions:
 class Session:
     def __init__(self, sessions: Sessions, model: Model) -> None:
         self.model = model
+        self.asked_at = time.monotonic()
         self.history = History()  # of windows, which the next one is chosen from
         self.ghost: Ghost | None = None
         self._sessions = sessions
@@ -72,7 +80,9 @@ class Session:
         self._shared: WeakSet[Generation] = WeakSet()
         self._prefetch: Prefetch | None = None
         self._latest_job: Job | None = None
-        self._was_late = False  # the editor hung up on its last request
+        self._context: Context | None = None
+        self._was_late = False  # the editor hung up on its last request, or was given a guess
+        self._has_guessed = False
 
     def budget_for(self, document: Document, request: CompletionRequest) -> Budget:
         budget = Budget.of_context(self.model.context_length, request.max_tokens)
@@ -88,16 +98,35 @@ class Session:
             holds_snippets=request.caller.names_editor,
         )
 
-    async def generate(self, choice: Choice, *, is_alone: bool) -> AsyncGenerator[Step, None]:
-        """The tokens after the cursor, from the first generation that agrees with the typing."""
+    async def counts_for(
+        self, place: Place, prompt: Prompt, workspaces: Sequence[Workspace]
+    ) -> Counts | None:
+        self._context = await context_for(place, prompt, workspaces, self._context)
+        return self._context.counts
+
+    async def generate(
+        self, choice: Choice, *, is_alone: bool, guesses_at: float = 0.0
+    ) -> AsyncGenerator[Step, None]:
+        """The tokens after the cursor, from the first generation that agrees with the typing.
+
+        If they are late, a guess of at least the confidence `guesses_at` takes their place.
+        """
         prompt, job = choice.prompt, choice.job
         self._latest_job, is_remembered = job, is_alone and self._can_be_typed_through(job)
+        may_guess = "guesses" in self._sessions.optimizations and not job.is_background
+        counts = job.counts if may_guess and guesses_at else None
+        self._has_guessed = False
         for generation, typed, is_earlier in self._sources(prompt, job, is_remembered):
-            patience = HURRIED_SECONDS if is_earlier and self._was_late else math.inf
+            is_hurried = is_earlier and self._was_late
+            due_at = time.monotonic() + (self._patience if counts or is_hurried else math.inf)
             with generation.kept_for(job):
                 self._stop_lingering()
                 try:
-                    async for step in generation.read(job, typed, time.monotonic() + patience):
+                    async for step in generation.read(job, typed, due_at):
+                        if counts and step.is_overdue and not (step.tokens or choice.num_read):
+                            guessed = guess(choice, counts, self.model.tokenizer, guesses_at)
+                            step, self._has_guessed = guessed or step, guessed is not None
+                        step = step._replace(is_overdue=step.is_overdue and is_hurried)
                         if not is_earlier:
                             yield step
                         elif step.tokens or step.finish_reason or step.is_overdue:
@@ -106,7 +135,9 @@ class Session:
                         if step.finish_reason:
                             return
                 except (asyncio.CancelledError, GeneratorExit):
-                    is_wanted = choice.has_next_piece or not choice.finish_reason
+                    is_wanted = (
+                        self._has_guessed or choice.has_next_piece or not choice.finish_reason
+                    )
                     if is_remembered and is_wanted and job is self._latest_job:
                         generation.linger(job, typed, choice.num_read, choice.min_confidence)
                     raise
@@ -114,7 +145,7 @@ class Session:
     def remember(self, choice: Choice) -> None:
         """Call when its request ends, in whatever way."""
         if choice.job.keeps_cache and not choice.job.is_background:
-            self._was_late = not choice.finish_reason
+            self._was_late = self._has_guessed or not choice.finish_reason
             self.ghost = choice.as_ghost() or self.ghost
 
     def prefetch(self, prompt: Prompt, job: Job) -> None:
@@ -130,6 +161,10 @@ class Session:
         self._stop_lingering()
         if self._prefetch:
             self._prefetch.cancel()
+
+    @property
+    def _patience(self) -> float:
+        return HURRIED_SECONDS if self._was_late else self._sessions.latency_budget or math.inf
 
     def _stop_lingering(self) -> None:
         for generation in self._remembered:

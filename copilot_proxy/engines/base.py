@@ -4,6 +4,7 @@ from collections.abc import AsyncGenerator, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
+from copilot_proxy.engines.counts import Counts
 from copilot_proxy.engines.tokenizers.base import Tokenizer
 from copilot_proxy.errors import EngineUnavailable, InvalidRequest
 
@@ -65,6 +66,7 @@ class Job:
     is_background: bool = False  # nobody waits for it, so its work may be dropped at any moment
     keeps_cache: bool = False  # a later job is likely to begin with most of this prompt
     draft_ids: tuple[int, ...] | None = None  # a hint: tokens that the output may well repeat
+    counts: Counts | None = None  # a hint: an engine that has logits mixes them in
     made_for: ModelIdentity | None = None  # the model whose ids these are
 
     @property
@@ -78,7 +80,7 @@ class Job:
 
 @dataclass(frozen=True, slots=True)
 class Score:
-    """Log-probabilities under the model itself, before temperature, penalties and bias."""
+    """Log-probabilities before temperature, penalties and bias, but with a job's counts."""
 
     logprob: float
     alternatives: Mapping[int, float] = field(default_factory=dict)  # by id, likeliest first

@@ -104,9 +104,14 @@ class Sequence:
             if self.is_prefilling:
                 self._end_prefill()
             elif self._search:
-                self._spell(self._search, logits)
+                self._spell(self._search, self._with_counts(logits))
             else:
-                self._generate(logits)
+                self._generate(self._with_counts(logits))
+
+    def _with_counts(self, logits: Logits) -> Logits:
+        if self.job.counts is None:
+            return logits
+        return self.job.counts.mix(log_softmax(logits), self._ids, self._model.tokenizer)
 
     def _end_prefill(self) -> None:
         self.is_prefilling = False

@@ -1,0 +1,1 @@
+"""What the server knows of the project that a file belongs to."""

@@ -1,0 +1,43 @@
+"""Indexed files as one editor has them. Their text outranks the disk's, and stays in memory."""
+
+from collections.abc import Mapping
+
+from copilot_proxy.project.files import MAX_FILE_BYTES
+from copilot_proxy.project.index import Index
+from copilot_proxy.project.recognising import Match
+from copilot_proxy.project.search import Place
+
+# Saving a file changes its key, and so leaves its buffer behind.
+Buffers = Mapping[Match, str]
+
+NUM_KEPT = 16
+# Editors send only so much of each side of the cursor. A side that is shorter than this is taken to
+# be whole, and what seems to be missing of a side, if it is shorter than this, to be deleted.
+SHORTEST_CUT = 500
+EDGE_LENGTH = 160  # characters by which the edge of what was sent is found
+
+
+def opened(buffers: Buffers, match: Match, index: Index) -> Buffers:
+    if match.file is None or match in buffers:
+        return buffers
+    return {**buffers, match: index.text(match.file)}
+
+
+def edited(buffers: Buffers, match: Match | None, place: Place) -> Buffers:
+    """With what the editor sent in the place of what was known."""
+    if match is None or match not in buffers:
+        return buffers
+    above, below = beyond(place, buffers[match])
+    others = [(key, text) for key, text in buffers.items() if key != match][1 - NUM_KEPT :]
+    return dict([*others, (match, (above + place.prefix + place.suffix + below)[:MAX_FILE_BYTES])])
+
+
+def beyond(place: Place, known: str) -> tuple[str, str]:
+    """The text above and below what the editor sent. In doubt, there is none."""
+    above = below = ""
+    if len(place.prefix) >= SHORTEST_CUT:
+        above = known[: max(0, known.find(place.prefix[:EDGE_LENGTH]))]
+    if len(place.suffix) >= SHORTEST_CUT:
+        start = known.rfind(place.suffix[-EDGE_LENGTH:], len(above))
+        below = known[start + EDGE_LENGTH :] if start >= 0 else ""
+    return above * (len(above) >= SHORTEST_CUT), below * (len(below) >= SHORTEST_CUT)

@@ -1,0 +1,61 @@
+"""The `workspace` commands. They import the rest when run, so that --help stays quick."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Typer
+
+Folder = Annotated[Path, Argument(help="The project's folder.")]
+
+workspace = Typer(
+    help="Choose the projects that suggestions may draw on.\n\n"
+    "Example: copilot-proxy workspace add ~/code/shop",
+    no_args_is_help=True,
+)
+
+
+@workspace.command()
+def add(folder: Folder = Path()) -> None:
+    """Let a server on this machine index a folder. One that is running begins at once.
+
+    Example: copilot-proxy workspace add ~/code/shop
+    """
+    from copilot_proxy.workspaces import add_workspace
+
+    print(f"Added {add_workspace(folder)}.")
+    print("Whoever can call the server, other users here too, can be shown its code.")
+    print("A server with keys, or on the network, takes only `serve --workspace`.")
+
+
+@workspace.command("list")
+def list_workspaces() -> None:
+    """List the folders, with what is indexed of each.
+
+    Example: copilot-proxy workspace list
+    """
+    from copilot_proxy.project.index import read_progress
+    from copilot_proxy.workspaces import index_path, read_workspaces, why_unfit
+
+    folders = read_workspaces()
+    if not folders:
+        print("There is no workspace. `copilot-proxy workspace add` adds one.", file=sys.stderr)
+    for folder in folders:
+        progress = read_progress(index_path(folder))
+        state = progress.describe() if any(progress) else "nothing indexed yet"
+        print(f"{folder}\t{why_unfit(folder) or state}")
+
+
+@workspace.command()
+def remove(folder: Folder = Path()) -> None:
+    """Take a folder off the list, and delete its index.
+
+    Example: copilot-proxy workspace remove ~/code/shop
+    """
+    from copilot_proxy.workspaces import remove_workspace
+
+    print(f"Removed {remove_workspace(folder)} and its index.")
+
+
+def register(app: Typer) -> None:
+    app.add_typer(workspace, name="workspace")

@@ -1,0 +1,224 @@
+"""One workspace's text, word index and token ids, in SQLite."""
+
+import sqlite3
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from copilot_proxy.engines.tokenizers.base import TokenIds
+
+# Raise it with any change to the tables, or to which files are left out.
+VERSION = 1
+CHUNK_LINES = 10
+WAITING = "waiting"  # in place of a reason: the file is yet to be read
+_CHUNK_BITS = 20  # a chunk's row id is its file's id, and then its number in so many bits
+
+_TABLES = f"""
+CREATE TABLE folders (path TEXT PRIMARY KEY, fault TEXT);
+CREATE TABLE files (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,  -- a changed file gets a new one
+    path TEXT UNIQUE, folder TEXT, stem TEXT, stamp TEXT, size INTEGER, left_out TEXT);
+CREATE INDEX by_folder ON files (folder);
+CREATE INDEX by_stem ON files (stem);
+CREATE INDEX by_reason ON files (left_out, path, size);
+CREATE TABLE tokens (
+    file INTEGER, vocabulary TEXT, ids BLOB, UNIQUE (file, vocabulary));
+CREATE VIRTUAL TABLE chunks USING fts5(text, tokenize="ascii tokenchars '_'");
+CREATE TRIGGER forget AFTER DELETE ON files BEGIN
+    DELETE FROM tokens WHERE file = old.id;
+    DELETE FROM chunks
+    WHERE rowid >= old.id << {_CHUNK_BITS} AND rowid < (old.id + 1) << {_CHUNK_BITS};
+END;
+PRAGMA user_version = {VERSION};
+"""
+
+
+class Unusable(sqlite3.DatabaseError):
+    """Like SQLite's own errors, it is mended by building the index again."""
+
+
+class File(NamedTuple):
+    id: int
+    path: str
+    size: int
+
+
+class Progress(NamedTuple):
+    num_indexed: int
+    num_waiting: int
+    left_out: dict[str, int]  # by reason
+
+    def describe(self) -> str:
+        of_all = f" of {self.num_indexed + self.num_waiting:,}" if self.num_waiting else ""
+        reasons = "; ".join(f"{count:,} {reason}" for reason, count in self.left_out.items())
+        return f"{self.num_indexed:,}{of_all} files indexed" + (
+            reasons and f". Left out: {reasons}"
+        )
+
+
+def read_progress(path: Path) -> Progress:
+    """Nothing, if there is no sound index."""
+    with suppress(sqlite3.DatabaseError), closing(Index(path)) as index:
+        return index.progress()
+    return Progress(0, 0, {})
+
+
+class Index:
+    """One connection, for one thread at a time. Readers never wait for the writer."""
+
+    def __init__(self, path: Path) -> None:
+        existing = f"{path.absolute().as_uri()}?mode=rw"
+        self._db = sqlite3.connect(existing, uri=True, timeout=30, check_same_thread=False)
+        try:
+            [(version,)] = self._db.execute("PRAGMA user_version")
+            if version != VERSION:
+                raise Unusable(f"it has version {version}")
+            self._db.executescript("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")
+        except sqlite3.Error:
+            self.close()
+            raise
+
+    @staticmethod
+    def create(path: Path) -> None:
+        """In place of whatever was there."""
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for file in path.parent.iterdir():
+            file.unlink(missing_ok=True)
+        path.touch(mode=0o600)  # SQLite gives its other files the same mode
+        db = sqlite3.connect(path)
+        db.executescript(f"PRAGMA journal_mode = WAL; {_TABLES}")
+        db.close()
+
+    def close(self) -> None:
+        self._db.close()
+
+    # Writing
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        with self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            yield
+
+    def keep_folders(self, faults: dict[str, str]) -> None:
+        """All others are forgotten, with their files."""
+        self._db.execute("DELETE FROM folders")
+        self._db.executemany("INSERT INTO folders VALUES (?, ?)", faults.items())
+        self._db.execute("DELETE FROM files WHERE folder NOT IN (SELECT path FROM folders)")
+
+    def keep_files(self, folder: str, found: dict[str, tuple[str, int]]) -> int:
+        """Given each one's stamp and size. New and changed ones then wait. Counts the changes."""
+        rows = self._db.execute("SELECT path, stamp, size FROM files WHERE folder = ?", [folder])
+        stored, current = set(rows), {(path, *status) for path, status in found.items()}
+        for path, _, _ in stored - current:
+            self._db.execute("DELETE FROM files WHERE path = ?", [path])
+        for path, stamp, size in sorted(current - stored):
+            row = path, folder, _stem(path[len(folder) :]), stamp, size, WAITING
+            self._db.execute("INSERT INTO files VALUES (NULL, ?, ?, ?, ?, ?, ?)", row)
+        return len(stored ^ current)
+
+    def add_text(self, file: File, text: str) -> None:
+        if not self._settle(file, None):
+            return
+        lines = text.split("\n")
+        starts = range(0, len(lines), CHUNK_LINES)
+        chunks = ("\n".join(lines[start : start + CHUNK_LINES]) for start in starts)
+        rows = enumerate(chunks, file.id << _CHUNK_BITS)
+        self._db.executemany("INSERT INTO chunks (rowid, text) VALUES (?, ?)", rows)
+
+    def leave_out(self, file: File, reason: str) -> None:
+        self._settle(file, reason)
+
+    def reconsider(self, reason: str) -> None:
+        self._db.execute("UPDATE files SET left_out = ? WHERE left_out = ?", [WAITING, reason])
+
+    def add_token_ids(self, file: File, vocabulary: str, ids: list[int]) -> None:
+        row = vocabulary, np.array(ids, "<i4").tobytes(), file.id
+        self._db.execute("REPLACE INTO tokens SELECT id, ?, ? FROM files WHERE id = ?", row)
+
+    def _settle(self, file: File, reason: str | None) -> bool:
+        """False if it has changed meanwhile, or another server has read it."""
+        update = "UPDATE files SET left_out = ? WHERE id = ? AND left_out = ?"
+        return self._db.execute(update, [reason, file.id, WAITING]).rowcount > 0
+
+    # Reading
+
+    def folders(self) -> set[str]:
+        return {path for (path,) in self._db.execute("SELECT path FROM folders")}
+
+    def has_folder(self, path: str) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM folders WHERE path = ?", [path]).fetchone())
+
+    def progress(self) -> Progress:
+        counts = dict(self._db.execute("SELECT left_out, count(*) FROM files GROUP BY 1"))
+        faults = self._db.execute("SELECT fault, count(*) FROM folders WHERE fault > '' GROUP BY 1")
+        return Progress(counts.pop(None, 0), counts.pop(WAITING, 0), counts | dict(faults))
+
+    def size(self) -> int:
+        """Of the indexed files, in bytes."""
+        return int(
+            self._db.execute("SELECT total(size) FROM files WHERE left_out IS NULL").fetchone()[0]
+        )
+
+    def waiting(self) -> list[File]:
+        return self._files("left_out = ?", WAITING)
+
+    def untokenized(self, vocabulary: str) -> list[File]:
+        done = "SELECT 1 FROM tokens WHERE file = id AND vocabulary = ?"
+        return self._files(f"+left_out IS NULL AND NOT EXISTS ({done}) ORDER BY id", vocabulary)
+
+    def named(self, name: str) -> list[File]:
+        """In any letter case, and with any extension."""
+        return self._files("stem = ? AND +left_out IS NULL", _stem(name))
+
+    def with_ids(self, ids: Collection[int]) -> list[File]:
+        """In the same order, less those that are gone."""
+        found = self._files(f"id IN ({','.join('?' * len(ids))})", *ids)
+        by_id = {file.id: file for file in found}
+        return [by_id[id_] for id_ in ids if id_ in by_id]
+
+    def beside(self, path: str, count: int) -> tuple[list[File], list[File]]:
+        """So many before it and after it in the tree's order, each with the nearest first."""
+        before = self._files(
+            "left_out IS NULL AND path < ? ORDER BY path DESC LIMIT ?", path, count
+        )
+        return before, self._files(
+            "left_out IS NULL AND path > ? ORDER BY path LIMIT ?", path, count
+        )
+
+    def text(self, file: File) -> str:
+        bounds = file.id << _CHUNK_BITS, (file.id + 1) << _CHUNK_BITS
+        rows = self._db.execute("SELECT text FROM chunks WHERE rowid >= ? AND rowid < ?", bounds)
+        return "\n".join(text for (text,) in rows)
+
+    def token_ids(self, file: File, vocabulary: str) -> TokenIds:
+        """Empty until it is tokenized."""
+        query = "SELECT ids FROM tokens WHERE file = ? AND vocabulary = ?"
+        row = self._db.execute(query, [file.id, vocabulary]).fetchone()
+        return np.frombuffer(row[0] if row else b"", "<i4")
+
+    def num_chunks_with(self, word: str, limit: int) -> int:
+        query = "SELECT count(*) FROM (SELECT 1 FROM chunks(?) LIMIT ?)"
+        return int(self._db.execute(query, [_phrase(word), limit]).fetchone()[0])
+
+    def search(self, words: Iterable[str], count: int) -> list[int]:
+        """For each of the best chunks by BM25, its file's id."""
+        query = "SELECT rowid FROM chunks(?) ORDER BY bm25(chunks) LIMIT ?"
+        match = " OR ".join(map(_phrase, words))
+        rows = self._db.execute(query, [match, count]) if match else ()
+        return [id_ >> _CHUNK_BITS for (id_,) in rows]
+
+    def _files(self, condition: str, *values: object) -> list[File]:
+        rows = self._db.execute(f"SELECT id, path, size FROM files WHERE {condition}", values)
+        return list(map(File._make, rows))
+
+
+def _stem(name: str) -> str:
+    return name.partition(".")[0].lower()
+
+
+def _phrase(word: str) -> str:
+    return '"' + word.replace('"', '""') + '"'

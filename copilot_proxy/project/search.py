@@ -1,0 +1,78 @@
+"""The files that are most like the text around a cursor."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain, islice, takewhile, zip_longest
+from operator import eq
+from typing import NamedTuple
+
+from copilot_proxy.project.index import File, Index
+
+MAX_WORDS = 48
+# Ranking takes time for each chunk that holds one of the words, and a common word says little.
+MOST_CHUNKS_A_WORD, MOST_CHUNKS_RANKED = 150, 1200
+MAX_IMPORTS = 40
+NUM_HITS = 200
+NUM_NEIGHBOURS = 200  # on each side
+
+_WORD = re.compile(r"[^\W\d]\w{2,63}")
+_IMPORT = re.compile(
+    r"(?:^(?:from|import|use|mod|#include)|^\} from|\brequire)\b(.{1,200})", re.MULTILINE
+)
+_PATH_PART = re.compile(r"\w[\w-]*")
+
+
+class Place(NamedTuple):
+    """A cursor, as an editor tells of it. The path and the repository's name may be empty."""
+
+    prefix: str
+    suffix: str
+    path: str = ""
+    repo: str = ""
+
+
+def similar_files(index: Index, place: Place) -> list[File]:
+    """By their best chunk's BM25, for the rarest of the words near the cursor."""
+    words = islice(dict.fromkeys(_words_by_nearness(place)), MAX_WORDS)
+    counts = {word: index.num_chunks_with(word, MOST_CHUNKS_A_WORD) for word in words}
+    rarest, room = [], MOST_CHUNKS_RANKED
+    for word in sorted(filter(counts.get, counts), key=counts.__getitem__):
+        room -= counts[word]
+        if room < 0 or counts[word] == MOST_CHUNKS_A_WORD:
+            break
+        rarest.append(word)
+    return index.with_ids(dict.fromkeys(index.search(rarest, NUM_HITS)))
+
+
+def imported_files(index: Index, above: str, path: str) -> list[File]:
+    """In every language, an import spells the end of a file's path. The latest comes first."""
+    found: list[File] = []
+    for statement in _IMPORT.findall(above)[::-1][:MAX_IMPORTS]:
+        parts = _PATH_PART.findall(statement.lower())[:MAX_WORDS]
+        fit = partial(_fit, parts=parts, importer=path)
+        found += (max(files, key=fit) for part in parts if (files := index.named(part)))
+    return found
+
+
+def _fit(file: File, parts: list[str], importer: str) -> tuple[int, int]:
+    """Of namesakes, the one whose folders the import names, and then the nearest."""
+    folders = file.path.split("/")
+    shared = takewhile(bool, map(eq, folders, importer.split("/")))
+    return sum(folder.lower() in parts for folder in folders), sum(shared)
+
+
+def neighbours(index: Index, path: str) -> list[File]:
+    """By their distance in the tree, and those of the path's own kind first."""
+    pairs = zip_longest(*index.beside(path, NUM_NEIGHBOURS))
+    ending = "." + path.rpartition(".")[2]
+    files = filter(None, chain.from_iterable(pairs))
+    return sorted(files, key=lambda file: not file.path.endswith(ending))
+
+
+def _words_by_nearness(place: Place) -> Iterator[str]:
+    above = _WORD.findall(place.prefix[-4000:].lower())[::-1]
+    below = _WORD.findall(place.suffix[:1000].lower())
+    # The text above says more of what comes next, so it gives two words for each one from below.
+    turns = zip_longest(above[::2], above[1::2], below)
+    return filter(None, chain.from_iterable(turns))
