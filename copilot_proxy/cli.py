@@ -18,6 +18,7 @@ from copilot_proxy.commands import service as service_commands
 from copilot_proxy.commands.models import MODEL_HELP, models, pull
 from copilot_proxy.deploy import cli as deploy_cli
 from copilot_proxy.errors import ProxyError
+from copilot_proxy.project import cli as project_cli
 
 __all__ = ["app", "main", "models", "pull", "serve"]
 
@@ -29,12 +30,12 @@ app = typer.Typer(
 )
 
 
-def _option(help: str, default: str | bool, metavar: str | None = None) -> typer.models.OptionInfo:
+def _option(help: str, default: str, metavar: str | None = None) -> typer.models.OptionInfo:
     option: typer.models.OptionInfo = typer.Option(help=help, show_default=default, metavar=metavar)
     return option
 
 
-def _team(help: str, default: str | bool, metavar: str | None = None) -> typer.models.OptionInfo:
+def _team(help: str, default: str, metavar: str | None = None) -> typer.models.OptionInfo:
     option = _option(help, default, metavar)
     option.rich_help_panel = "For a team"
     return option
@@ -73,21 +74,23 @@ def serve(
     latency_budget: Annotated[
         int | None, _option("Prefill time for a suggestion; 0 is no limit.", "400", "MS")
     ] = None,
-    without: Annotated[str | None, _option("Optimizations to leave off.", False, "NAMES")] = None,
+    without: Annotated[str | None, _option("Optimizations to leave off.", "none", "NAMES")] = None,
     engine: Annotated[str | None, _option("Or triton, or openai.", "embedded", "NAME")] = None,
     upstream: Annotated[
-        list[str] | None, _option("Triton's HOST:PORT, or a URL. Repeat it for replicas.", False)
+        list[str] | None, _option("Triton's HOST:PORT, or a URL. Repeat it for replicas.", "none")
     ] = None,
-    upstream_ca: Annotated[str | None, _option("The upstream's CA.", False, "FILE")] = None,
+    upstream_ca: Annotated[
+        str | None, _option("The upstream's CA.", "the system's", "FILE")
+    ] = None,
     tokenizer: Annotated[str | None, _option("The upstream's.", "found", "PATH|HUB_ID")] = None,
     keys_file: Annotated[
         str | None, _team("Ask for a key from this file.", ".keys/keys.json, if made", "FILE")
     ] = None,
     allow_anonymous: Annotated[
-        bool | None, _team("Serve the network even without keys.", False)
+        bool | None, _team("Serve the network even without keys.", "no")
     ] = None,
     allow_origin: Annotated[
-        list[str] | None, _team("A site whose pages may call the server. Repeat it.", False, "URL")
+        list[str] | None, _team("A site whose pages may call the server. Repeat it.", "none", "URL")
     ] = None,
     rate_limit: Annotated[int | None, _team("Requests a minute for each key.", "no limit")] = None,
     max_requests: Annotated[int | None, _team("Requests open at once for each key.", "64")] = None,
@@ -100,11 +103,11 @@ def serve(
         float | None, _option("How sure the model must be; 0 shows all.", "0.5", "CHANCE")
     ] = None,
     disable_language: Annotated[
-        list[str] | None, _option("A language or extension to stay quiet in.", False, "NAME")
+        list[str] | None, _option("A language or extension to stay quiet in.", "none", "NAME")
     ] = None,
-    commit_messages: Annotated[bool | None, _option("Suggest in them too.", False)] = None,
+    commit_messages: Annotated[bool | None, _option("Suggest in them too.", "no")] = None,
     workspace: Annotated[
-        list[str] | None, _option("A project to draw on. Repeat it.", False, "DIR")
+        list[str] | None, _option("A project to draw on. Repeat it.", "none", "DIR")
     ] = None,
     unload_after: Annotated[
         float | None,
@@ -123,6 +126,7 @@ def serve(
 
 service_commands.register(app, serve)
 model_commands.register(app)
+project_cli.register(app)
 access_cli.register(app)
 clients_cli.register(app)
 stats_cli.register(app)

@@ -23,11 +23,14 @@ from copilot_proxy.deploy.hardware import announce_default
 from copilot_proxy.editor_setups.banner import banner
 from copilot_proxy.engines.base import Engine
 from copilot_proxy.engines.queue.fair_queue import FairQueue
+from copilot_proxy.errors import SetupError
 from copilot_proxy.monitoring.metrics import Metrics
 from copilot_proxy.network.addresses import is_beyond_loopback, local_url, refuse_open_access
 from copilot_proxy.network.ports import bind, cannot_listen
+from copilot_proxy.project.projects import Projects
 from copilot_proxy.running import Registration, registered
 from copilot_proxy.settings import Settings
+from copilot_proxy.workspaces import why_unfit
 
 KEEP_ALIVE_SECONDS = 120  # longer than a typist's pause, so the next key needs no new connection
 DRAIN_SECONDS = 20  # Kubernetes and shutdown.sh kill after 30
@@ -48,6 +51,9 @@ def _serve(settings: Settings, registration: Registration) -> None:
     keys_file = settings.keys_file or DEFAULT_KEYS_FILE
     keyring = Keyring(keys_file, is_required=bool(settings.keys_file))
     policy = access_policy(settings, keyring)
+    if reason := next(filter(None, map(why_unfit, settings.workspace)), None):
+        raise SetupError(f"--workspace: {reason}.")
+    logging.getLogger("copilot_proxy.project").setLevel(logging.INFO)
     # Bound first, so that a taken port is reported before a long download and not after it.
     with bind(settings.host, settings.port) as listener:
         # transformers imports torch wherever it can find it, and has no switch against that.
@@ -114,6 +120,7 @@ def build_server(engine: Engine, settings: Settings, policy: Policy) -> uvicorn.
                 () if settings.commit_messages else COMMIT_MESSAGES
             ),
         ),
+        projects=Projects(settings.workspace, lambda: policy.is_private),
     )
     config = uvicorn.Config(
         create_app(completer, policy, Metrics(queue, dropped_log_lines=logs.num_dropped)),

@@ -58,6 +58,10 @@ def test_a_wrong_path_gets_one_line(run):
     assert result.stderr == "error: There is no model at my models/tiny é.gguf.\n"
 
 
+def test_a_home_folder_is_no_workspace(run, tmp_path):
+    assert "is a home or root folder" in run("serve", "--workspace", ".", HOME=tmp_path).stderr
+
+
 def test_a_taken_port_is_reported_before_any_model_is_sought(run):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]

@@ -16,3 +16,8 @@ class Policy:
     rate_limit: int = 0  # requests a minute for each caller
     max_requests: int = 2**31  # open at once for each caller
     deadline: float = 0.0  # seconds
+
+    @property
+    def is_private(self) -> bool:
+        """Whether it serves one person on this machine. Ask each time: a key may be added."""
+        return not (self.is_on_network or (self.keyring and self.keyring.is_required))
