@@ -27,9 +27,9 @@ def convert(
     dtype: Annotated[
         str | None,
         Option(
-            help="ft: fp16 (default; fp32 for CodeGen2) or fp32. "
-            "gguf: q8_0 (default), q4_0, fp16 or fp32. "
-            "transformers: fp32, fp16, bf16 or int8 (default: by device)."
+            help="ft: fp16 or fp32. gguf: q8_0, q4_0, fp16 or fp32. "
+            "transformers: fp32, fp16, bf16 or int8.",
+            show_default="ft: fp16, but fp32 for CodeGen2; gguf: q8_0; transformers: by device",
         ),
     ] = None,
     gpus: Annotated[
@@ -47,13 +47,17 @@ def convert(
         int | None, Option(min=1, help="CodeGen's qkv interleave factor.", show_default="detected")
     ] = None,
     tokenizer: Annotated[
-        str | None, Option(help="A hub id or folder with the tokenizer, if SOURCE has none.")
+        str | None, Option(help="A hub id or folder with the tokenizer.", show_default="SOURCE")
     ] = None,
     adapter: Annotated[
-        str | None, Option(help="transformers: a PEFT adapter's hub id or folder.")
+        str | None,
+        Option(help="transformers: a PEFT adapter's hub id or folder.", show_default="none"),
     ] = None,
 ) -> None:
-    """Convert a checkpoint into a model that is ready to serve, and print its path."""
+    """Convert a checkpoint into a model that is ready to serve, and print its path.
+
+    Example: copilot-proxy convert ./my-model --to gguf --out models/mine
+    """
     with _errors_as_one_line():
         _refuse_foreign_options(
             to,
@@ -92,7 +96,10 @@ def verify(
     directory: Annotated[Path, Argument(help="A directory made by `convert` or by FauxPilot.")],
     quick: Annotated[bool, Option("--quick", help="Compare sizes, not checksums.")] = False,
 ) -> None:
-    """Name every missing or damaged file in a model directory."""
+    """Name every missing or damaged file in a model directory.
+
+    Example: copilot-proxy verify models/mine
+    """
     from converter.errors import VerificationError
     from converter.verify import verify as verify_directory
 

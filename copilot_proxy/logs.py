@@ -24,7 +24,7 @@ Write = Callable[[bytes], None]
 class LossyHandler(logging.Handler):
     """Writes on a thread of its own. When that falls behind, lines are dropped and counted."""
 
-    def __init__(self, write: Write, max_waiting: int = MAX_WAITING_LINES) -> None:
+    def __init__(self, write: Write, max_waiting: int) -> None:
         super().__init__()
         self._write = write
         self._lines: queue.Queue[str | None] = queue.Queue(max_waiting)
@@ -65,7 +65,7 @@ class LossyHandler(logging.Handler):
 @contextmanager
 def never_blocking(write: Write) -> Iterator[None]:
     """Takes the place of the handlers that write to stderr."""
-    root, handler = logging.getLogger(), LossyHandler(write)
+    root, handler = logging.getLogger(), LossyHandler(write, MAX_WAITING_LINES)
     before = root.handlers
     root.handlers = [handler, *(h for h in before if getattr(h, "stream", None) is not sys.stderr)]
     logging.captureWarnings(True)

@@ -4,6 +4,7 @@ Each keeps a record in the state folder, and holds it open for as long as it liv
 its process does not hold is stale, so an id that has passed to another program is never signalled.
 """
 
+import json
 import os
 import time
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ from pathlib import Path
 from typing import Literal, TextIO
 
 import psutil
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from copilot_proxy.folders import state_folder
 
@@ -48,9 +49,11 @@ class Registration:
 
     def update(self, **changes: object) -> None:
         self._record = self._record.model_copy(update=changes)
+        # pydantic's own JSON cannot hold a path that is not UTF-8.
+        line = json.dumps(self._record.model_dump(), default=str)
         if self._file:
             with suppress(OSError):  # a full disk is no reason to stop serving
-                print(self._record.model_dump_json(), file=self._file, flush=True)
+                print(line, file=self._file, flush=True)
 
 
 @contextmanager
@@ -92,8 +95,8 @@ def background_server() -> Record | None:
 
 def _records() -> Iterator[Record]:
     for path in _folder().glob("*.jsonl"):
-        with suppress(OSError, IndexError, ValidationError):
-            yield Record.model_validate_json(path.read_bytes().split(b"\n")[-2])
+        with suppress(OSError, IndexError, ValueError):
+            yield Record.model_validate(json.loads(path.read_bytes().split(b"\n")[-2]))
 
 
 def _folder() -> Path:

@@ -27,7 +27,10 @@ def add(
     ] = None,
     keys_file: KeysFile = None,
 ) -> None:
-    """Make a key and print it. It cannot be shown again."""
+    """Make a key and print it. It cannot be shown again.
+
+    Example: copilot-proxy keys add ada --rate-limit 600
+    """
     from copilot_proxy.access.keys import add_key
 
     path = _path(keys_file)
@@ -42,7 +45,10 @@ def add(
 
 @keys.command("list")
 def list_keys(keys_file: KeysFile = None) -> None:
-    """List the keys' names."""
+    """List the keys' names.
+
+    Example: copilot-proxy keys list
+    """
     from copilot_proxy.access.keys import read_keys
 
     found = read_keys(_path(keys_file))
@@ -57,7 +63,10 @@ def list_keys(keys_file: KeysFile = None) -> None:
 
 @keys.command()
 def revoke(name: Name, keys_file: KeysFile = None) -> None:
-    """End a key. Revoking the last one leaves the server closed to all."""
+    """End a key. Revoking the last one leaves the server closed to all.
+
+    Example: copilot-proxy keys revoke ada
+    """
     from copilot_proxy.access.keys import revoke_key
 
     revoke_key(_path(keys_file), name)
@@ -66,6 +75,11 @@ def revoke(name: Name, keys_file: KeysFile = None) -> None:
 
 def _path(flag: str | None) -> Path:
     from copilot_proxy.access.keys import DEFAULT_KEYS_FILE
+    from copilot_proxy.running import background_server
     from copilot_proxy.settings import load_settings
 
-    return load_settings({"keys_file": flag}).keys_file or DEFAULT_KEYS_FILE
+    path = load_settings({"keys_file": flag}).keys_file or DEFAULT_KEYS_FILE
+    in_use = (server := background_server()) and server.keys_file
+    if in_use and in_use.resolve() != path.resolve():
+        print(f"The running server reads other keys: --keys-file {in_use}", file=sys.stderr)
+    return path

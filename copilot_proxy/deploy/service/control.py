@@ -40,10 +40,9 @@ def start(launch: Launch) -> Record:
 
 def start_for_editor() -> str:
     """The URL of a server that answers. Nothing of the current folder reaches a new one."""
-    server = find_server()
-    if not (server and server.url):
-        server = _start(launch_for_editor(), show=lambda _: None)
-    return str(server.url)
+    while (server := find_server()) and not server.url:
+        time.sleep(POLL_SECONDS)
+    return str((server or _start(launch_for_editor(), show=lambda _: None)).url)
 
 
 def url_for_editor() -> str:
@@ -116,7 +115,7 @@ def _start(launch: Launch, show: Callable[[bytes], None]) -> Record:
     try:
         assert child.stdin
         with suppress(BrokenPipeError), child.stdin:
-            child.stdin.write(launch.model_dump_json().encode())
+            child.stdin.write(launch.as_json())
         return wait_until_it_answers(lambda: child.poll() is None, position, show)
     except KeyboardInterrupt:
         child.terminate()

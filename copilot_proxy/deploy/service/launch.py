@@ -1,11 +1,12 @@
 """What a background server is started with, in a form that means the same in any folder."""
 
+import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from copilot_proxy.access.keys import DEFAULT_KEYS_FILE
 from copilot_proxy.envfile import read_env_file
@@ -47,8 +48,8 @@ class Launch(BaseModel, frozen=True):
     @classmethod
     def parse(cls, content: bytes, origin: object) -> "Launch":
         try:
-            return cls.model_validate_json(content)
-        except ValidationError:
+            return cls.model_validate(json.loads(content))
+        except ValueError:
             raise SetupError(
                 f"{origin} is damaged, or needs a newer copilot-proxy. Delete it, and run "
                 "`copilot-proxy start` or `copilot-proxy service install` again."
@@ -78,11 +79,15 @@ class Launch(BaseModel, frozen=True):
         """Flags such as --host were for one run, so an editor does not repeat them."""
         return Launch(env_file=self.env_file, keys_file=self.settings().keys_file)
 
+    def as_json(self) -> bytes:
+        """pydantic's own cannot hold a path that is not UTF-8."""
+        return json.dumps(self.model_dump(), default=str, indent=2).encode() + b"\n"
+
     def save(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_suffix(f".{os.getpid()}.partial")
         partial.touch(mode=0o600)  # a variable may hold an upstream's key
-        partial.write_text(self.model_dump_json(indent=2) + "\n", "utf-8")
+        partial.write_bytes(self.as_json())
         partial.replace(path)
 
 

@@ -110,6 +110,8 @@ def test_the_env_and_keys_of_a_start_hold_for_an_editors_server(user, tiny_gguf)
     key = user.run("keys", "add", "ada").split()[-1]
     assert f"Settings from {user.project / '.env'}" in user.run("start")
     assert user.status()["today"] is None
+    assert user.status("--api-key", key)["today"]["shown"] == 0
+    assert str(user.project / ".keys") in user.run("keys", "add", "bob", cwd=user.home)
     user.run("stop")
 
     url = as_editor(user, "start_for_editor", cwd=user.home)

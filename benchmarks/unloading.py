@@ -1,0 +1,65 @@
+"""What an unloaded server holds, and how long its next answer takes, beside starting it anew."""
+
+import argparse
+import time
+from pathlib import Path
+from statistics import median
+
+import psutil
+
+from benchmarks.servers import Server, our_server
+from benchmarks.typist import choose_passages
+from benchmarks.vocabularies import DEFAULT_MODELS, random_model
+from copilot_proxy.clients.bench.passages import Passage
+from copilot_proxy.clients.bench.typist import request_at
+from copilot_proxy.running import running_servers
+
+IDLE_SECONDS = 2
+NUM_TOKENS = 4  # a usual suggestion; random weights would never end one
+
+
+def seconds_to_answer(server: Server, passage: Passage) -> float:
+    body = request_at(passage, passage.lines[0][0], 1)
+    body |= {"max_tokens": NUM_TOKENS, "min_confidence": 0, "temperature": 0}
+    started_at = time.perf_counter()
+    server.http.post("/v1/completions", json=body).raise_for_status()
+    return time.perf_counter() - started_at
+
+
+def megabytes_of(server: Server) -> float:
+    return psutil.Process(server.pid).memory_info().rss / 1e6
+
+
+def wait_until_unloaded(server: Server) -> None:
+    while not any(r.pid == server.pid and r.state == "unloaded" for r in running_servers()):
+        server.http.get("/health").raise_for_status()
+        time.sleep(0.1)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", help="instead of the default model's shape")
+    parser.add_argument("--workspace", type=Path)
+    parser.add_argument("--rounds", type=int, default=5)
+    options = parser.parse_args()
+
+    model = options.model or random_model("qwen2", DEFAULT_MODELS)
+    flags = ["--unload-after", IDLE_SECONDS / 60]
+    flags += ["--workspace", options.workspace] if options.workspace else []
+    passages = choose_passages("reported", options.rounds, 0)
+    started_at = time.perf_counter()
+    with our_server(model, *flags) as server:
+        seconds_to_answer(server, passages[0])
+        anew, loaded = time.perf_counter() - started_at, megabytes_of(server)
+        sizes, waits = [], []
+        for passage in passages:
+            wait_until_unloaded(server)
+            sizes.append(megabytes_of(server))
+            waits.append(seconds_to_answer(server, passage))
+    print(f"MB loaded: {loaded:.0f}; unloaded:", *(f"{size:.0f}" for size in sizes))
+    print(f"Seconds to an answer, median {median(waits):.2f}, worst {max(waits):.2f}")
+    print(f"Starting anew: {anew:.2f} s, {anew / median(waits):.1f} times as long")
+
+
+if __name__ == "__main__":
+    main()
