@@ -20,6 +20,7 @@ from copilot_proxy.api.middleware.ids import RequestIds
 from copilot_proxy.api.playground.routes import playground_routes
 from copilot_proxy.api.reference.document import DocumentedApi
 from copilot_proxy.api.stats import stats_routes
+from copilot_proxy.api.workspaces import workspace_routes
 from copilot_proxy.completion.completer import Completer
 from copilot_proxy.monitoring.metrics import Metrics
 from copilot_proxy.usage.ledger import Ledger
@@ -54,6 +55,7 @@ def create_app(
     app.state.ledger = Ledger()
     app.include_router(stats_routes(app.state.ledger))
     app.include_router(dialect_routes(completer))
+    app.include_router(workspace_routes(completer.projects))
     app.include_router(playground_routes(completer))
 
     @app.get("/health")
