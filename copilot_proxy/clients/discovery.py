@@ -7,12 +7,14 @@ from urllib.parse import unquote
 
 import httpx
 
+from copilot_proxy import running
 from copilot_proxy.access.keys import DEFAULT_KEYS_FILE
+from copilot_proxy.deploy.service import url_for_editor
 from copilot_proxy.editor_setups.setups import ANY_MODEL, KEY_PLACEHOLDER
 from copilot_proxy.errors import SetupError
 from copilot_proxy.network.addresses import local_url
 from copilot_proxy.network.client import completions_url, http_options
-from copilot_proxy.settings import load_settings
+from copilot_proxy.settings import Settings, load_settings
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +30,7 @@ class Server(NamedTuple):
 
 
 def find_server(url: str | None, api_key: str | None) -> Server:
-    """With no URL, the server that this folder's settings describe."""
+    """With no URL, the server at the address in this folder's settings, or else the user's own."""
     has_keys = False
     if url is None:
         url, has_keys = _from_settings()
@@ -53,9 +55,20 @@ def find_server(url: str | None, api_key: str | None) -> Server:
         return Server(base, key)
 
 
+def is_found_by_editors(url: str | None) -> bool:
+    """Whether `find_server` means the server that the language server finds with no --url."""
+    return url is None and _url_in(load_settings({})) in (None, url_for_editor())
+
+
 def _from_settings() -> tuple[str, bool]:
     settings = load_settings({})
-    if not settings.port:
-        raise SetupError("The server takes any free port, so give its address with --url.")
-    has_keys = bool(settings.keys_file) or DEFAULT_KEYS_FILE.parent.is_dir()
-    return local_url(str(settings.published_on or settings.host), settings.port), has_keys
+    url = _url_in(settings) or url_for_editor()
+    if url.endswith(":0") or not (settings.port or running.find_server()):
+        raise SetupError("The server takes any free port, so start it first, or give its --url.")
+    return url, bool(settings.keys_file) or DEFAULT_KEYS_FILE.parent.is_dir()
+
+
+def _url_in(settings: Settings) -> str | None:
+    if settings.port and settings.model_fields_set & {"host", "port", "published_on"}:
+        return local_url(str(settings.published_on or settings.host), settings.port)
+    return None

@@ -1,9 +1,10 @@
 """What start-up ends with: where the server is, and how to use it."""
 
+import shlex
 from ipaddress import ip_address
 from textwrap import indent
 
-from copilot_proxy.editor_setups.setups import KEY_PLACEHOLDER, setups
+from copilot_proxy.editor_setups.setups import KEY_PLACEHOLDER, own_program, setups
 from copilot_proxy.network.addresses import local_url
 
 
@@ -12,7 +13,8 @@ def banner(summary: str, host: str, port: int, *, has_keys: bool = False) -> str
     is_open = not (has_keys or ip_address(host).is_loopback)
     warning = f"Warning: anyone who can reach {host} can use this.\n" if is_open else ""
     known = setups(url, key=KEY_PLACEHOLDER if has_keys else None)
-    curl, copilot = known.pop("curl"), known.pop("copilot")
+    curl, copilot = known["curl"], known["copilot"]
+    connect = f"{shlex.quote(own_program())} connect"
     return f"""
 Serving {summary}
 Ready at {url}
@@ -20,9 +22,11 @@ Ready at {url}
 Try it in a browser at {url}/, or:
   {curl.text}
 
-{copilot.title}, in settings.json:
-{indent(copilot.text, "  ")}
+For VS Code, with no GitHub account:
+  {connect} vscode --install
+For Neovim, JetBrains, Zed, Helix, Emacs and others:
+  {connect}
 
-For editors that need no GitHub sign-in, and other clients:
-  copilot-proxy connect {"|".join(known)}
+{copilot.title}, in your user settings.json (it ignores a workspace's):
+{indent(copilot.text, "  ")}
 """

@@ -2,18 +2,23 @@
 
 import json
 import shlex
+import shutil
+import sysconfig
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from string import Template
 from urllib.parse import quote, urlsplit
 
 from copilot_proxy.editor_setups.templates import TEMPLATES, Setup
+from copilot_proxy.network.addresses import is_loopback
 from copilot_proxy.optimizations import DEFAULT_MIN_CONFIDENCE
 
-__all__ = ["ANY_MODEL", "KEY_PLACEHOLDER", "Setup", "setups"]
+__all__ = ["ANY_MODEL", "KEY_PLACEHOLDER", "Setup", "own_program", "setups"]
 
 ANY_MODEL = "codegen"  # every name means the loaded model, and FauxPilot's users know this one
 KEY_PLACEHOLDER = "YOUR_KEY"
+PROGRAM = "copilot-proxy"
 
 
 def setups(
@@ -21,10 +26,18 @@ def setups(
     *,
     model: str = ANY_MODEL,
     key: str | None = None,
-    command: Sequence[str] = ("copilot-proxy",),
+    command: Sequence[str] = (),
+    is_found_by_editors: bool = False,
 ) -> dict[str, Setup]:
-    """By the name that `connect` takes. `url` has no /v1; `command` is how an editor runs us."""
+    """By the name that `connect` takes. `url` has no /v1; `command` is how an editor runs us.
+
+    A language server that is given no URL finds the server on this machine, or starts it.
+    """
     parts = urlsplit(url)
+    # Whoever reaches the server from another machine has a copy of the program there.
+    command = command or [own_program() if is_loopback(parts.hostname or "") else PROGRAM]
+    url_flag = [] if is_found_by_editors else ["--url", url]
+    program, *arguments = map(_quoted, [*command, "lsp", *url_flag])
     texts = {
         "url": url,
         # For clients that have no setting for a key.
@@ -40,7 +53,10 @@ def setups(
     }
     header = ["-H", f"Authorization: Bearer {key}"] if key else []
     values = {name: _quoted(text)[1:-1] for name, text in texts.items()} | {
-        "command": ", ".join(map(_quoted, command)),
+        "program": program,
+        "arguments": ", ".join(arguments),
+        "lisp_command": " ".join([program, *arguments]),
+        "install_command": shlex.join([*command, "connect", "vscode", "--install", *url_flag]),
         "curl_target": shlex.join([f"{url}/v1/completions", *header]),
     }
 
@@ -51,6 +67,12 @@ def setups(
     return {name: replace(row, text=fill(row.text)) for name, row in TEMPLATES.items()}
 
 
+def own_program() -> str:
+    """An editor's PATH seldom has our virtual environment on it, and nor has the user's."""
+    found = shutil.which(PROGRAM, path=sysconfig.get_path("scripts")) or shutil.which(PROGRAM)
+    return str(Path(found).absolute()) if found else PROGRAM
+
+
 def _quoted(text: str) -> str:
-    """As a string of JSON, YAML, TOML, Lua, Vim script or Python, which agree on printable text."""
+    """As a string of any of the templates' languages, which agree on printable text."""
     return json.dumps("".join(filter(str.isprintable, text)), ensure_ascii=False)

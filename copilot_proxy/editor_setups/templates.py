@@ -15,9 +15,18 @@ class Setup:
 _ONLY_READ = "Checked against its source, but not run."
 
 TEMPLATES = {
+    "vscode": Setup(
+        title="VS Code",
+        steps="Run this. It installs our extension in VS Code, VSCodium or code-server. Tab "
+        "accepts a suggestion, and the status bar has the rest, an API key included.",
+        language="shell",
+        text="$install_command",
+        note="No sign-in and no telemetry. Tested in VS Code 1.114, served by code-server.",
+    ),
     "copilot": Setup(
         title="VS Code with GitHub Copilot",
-        steps="Add this to settings.json.",
+        steps="Add this to your user settings.json. Warning: Copilot ignores it in a workspace's "
+        "settings, and your code then goes to GitHub.",
         language="json",
         text="""
 {
@@ -29,11 +38,25 @@ TEMPLATES = {
   "github.copilot.nextEditSuggestions.enabled": false
 }""",
         note="Still needs a GitHub sign-in and the internet: its token, telemetry and chat go to "
-        f"GitHub. {_ONLY_READ}",
+        "GitHub. Checked against its source; run without a sign-in, it sent nothing.",
+    ),
+    "llama-vscode": Setup(
+        title="VS Code with llama.vscode",
+        steps="Install ggml-org's llama-vscode extension, and add this to your user settings.json.",
+        language="json",
+        text="""
+{
+  "llama-vscode.endpoint": "$url",
+  "llama-vscode.api_key": "$key",
+  "llama-vscode.max_parallel_completions": 1,
+  "llama-vscode.rag_enabled": false,
+  "llama-vscode.ask_install_llamacpp": false
+}""",
+        note="No sign-in. Tried with version 0.0.63, in VS Code 1.114.",
     ),
     "continue": Setup(
-        title="Continue (VS Code, JetBrains)",
-        steps="Install the Continue extension, and add this to ~/.continue/config.yaml.",
+        title="Continue (discontinued)",
+        steps="If you have it in VS Code or a JetBrains IDE, add this to ~/.continue/config.yaml.",
         language="yaml",
         text="""
 models:
@@ -46,7 +69,7 @@ models:
     defaultCompletionOptions: {maxTokens: 128}
     requestOptions: {extraBodyProperties: {min_confidence: $min_confidence}}
     autocompleteOptions: {modelTimeout: 2000}""",
-        note=f"No sign-in. {_ONLY_READ}",
+        note=f"No longer maintained, but installed copies work. No sign-in. {_ONLY_READ}",
     ),
     "neovim": Setup(
         title="Neovim 0.12",
@@ -54,9 +77,9 @@ models:
         language="lua",
         text="""
 vim.lsp.config("copilot-proxy", {
-  cmd = { $command, "lsp", "--url", "$url" },
+  cmd = { $program, $arguments },
   cmd_env = { COPILOT_PROXY_API_KEY = "$key" },
-  root_dir = vim.fn.getcwd(),
+  root_markers = { ".git", ".hg", ".jj" },
 })
 vim.lsp.enable("copilot-proxy")
 vim.lsp.inline_completion.enable()
@@ -68,7 +91,8 @@ local function over_typed(item)
   local typed = vim.api.nvim_get_current_line():sub(range.start_col + 1, column)
   if range.start_row == row - 1 and range.start_col <= column
     and vim.startswith(item.insert_text, typed) then
-    item.range = vim.range(range.buf, row - 1, range.start_col, row - 1, column)
+    local last = column + range.end_col - range.start_col
+    item.range = vim.range(range.buf, row - 1, range.start_col, row - 1, last)
     return item
   end
 end
@@ -76,6 +100,35 @@ vim.keymap.set("i", "<Tab>", function()
   return vim.lsp.inline_completion.get({ on_accept = over_typed }) and "" or "<Tab>"
 end, { expr = true })""",
         note="No plug-in and no sign-in. Tested in Neovim 0.12.",
+    ),
+    "helix": Setup(
+        title="Helix",
+        steps="Add this to ~/.config/helix/languages.toml, and repeat the last part for each "
+        "language, naming the servers that you use for it. Suggestions are in the completion menu.",
+        language="toml",
+        text="""
+[language-server.copilot-proxy]
+command = $program
+args = [$arguments, "--menu"]
+environment = { COPILOT_PROXY_API_KEY = "$key" }
+
+[[language]]
+name = "python"
+language-servers = ["copilot-proxy", "pylsp"]""",
+        note="No plug-in and no sign-in. Tried in Helix 25.07.",
+    ),
+    "emacs": Setup(
+        title="Emacs with Eglot",
+        steps="Add this to init.el, with the modes that you want, and run M-x eglot in a file. "
+        "C-M-i, Corfu or Company then offers a suggestion.",
+        language="lisp",
+        text="""
+(setenv "COPILOT_PROXY_API_KEY" "$key")
+(with-eval-after-load 'eglot
+  (add-to-list 'eglot-server-programs
+               '((python-mode python-ts-mode) . ($lisp_command "--menu"))))""",
+        note="No sign-in. Eglot runs one server for a buffer, so this takes the place of the "
+        "language's own. Tried in Emacs 30.",
     ),
     "vim": Setup(
         title="Vim or Neovim with llama.vim",
@@ -103,7 +156,8 @@ disable = true""",
     ),
     "zed": Setup(
         title="Zed",
-        steps="Add this to settings.json.",
+        steps="Add this to settings.json. Keep prompt_format as it is, whatever the model: the "
+        "server lays the prompt out again, and refuses Zed's formats that ask for a rewrite.",
         language="json",
         text="""
 {

@@ -41,7 +41,7 @@ def test_what_is_printed_runs_as_it_is(guarded, name, shell):
 
 
 def test_clients_with_no_setting_for_a_key_get_a_url_that_works(guarded):
-    copilot = as_json(settings_for("VSCode", *guarded))["github.copilot.internal.completionsUrl"]
+    copilot = as_json(settings_for("Copilot", *guarded))["github.copilot.internal.completionsUrl"]
     zed = as_json(settings_for("zed", *guarded))["edit_predictions"]["open_ai_compatible_api"]
     assert zed["model"] == ODD
     for url in (f"{copilot}/v1/engines/codegen/completions", zed["api_url"]):
@@ -65,7 +65,7 @@ def test_the_language_server_sends_its_key_and_says_when_it_needs_one(guarded):
             editor.open("a.py", "x = ")
             assert len(editor.items("a.py", 0, 4)) == num_items
     [message] = editor.messages
-    assert "needs a valid key: set COPILOT_PROXY_API_KEY" in message
+    assert "needs a valid key. Set COPILOT_PROXY_API_KEY" in message
 
 
 def test_a_server_that_is_down_is_described_by_its_settings(tmp_path):
@@ -94,7 +94,7 @@ def test_a_server_without_keys_gets_no_line_about_them():
 
 
 def test_an_unknown_editor_is_told_the_known_ones():
-    with pytest.raises(SetupError, match=r"'ed'\. Choose copilot, continue, neovim"):
+    with pytest.raises(SetupError, match=r"'ed'\. Choose vscode, copilot, "):
         settings_for("ed", None, None)
     assert all(f"  {name} " in list_editors() for name in setups("http://127.0.0.1"))
 

@@ -4,7 +4,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from lsprotocol.types import Position
-from pygls.workspace import PositionCodec
 
 from copilot_proxy.clients.lsp.neighbours import Neighbours
 from copilot_proxy.clients.lsp.positions import Sides, split_at
@@ -25,7 +24,7 @@ FILES = {
 def test_a_text_is_split_where_the_cursor_is(encoding, codec, unit, before, after, line_end):
     text = line_end.join(before) + line_end.join(after)
     position = Position(len(before) - 1, len(before[-1].encode(codec)) // unit)
-    assert split_at(text, position, PositionCodec(encoding)) == (
+    assert split_at(text, position, encoding) == (
         "\n".join(before),
         "\n".join(after),
     )
@@ -33,7 +32,15 @@ def test_a_text_is_split_where_the_cursor_is(encoding, codec, unit, before, afte
 
 @pytest.mark.parametrize(("line", "prefix"), [(0, "a🙂"), (1, "a🙂\nb"), (7, "a🙂\nb")])
 def test_a_position_past_an_end_means_that_end(line, prefix):
-    assert split_at("a🙂\r\nb", Position(line, 99), PositionCodec()).prefix == prefix
+    assert split_at("a🙂\r\nb", Position(line, 99), "utf-16").prefix == prefix
+
+
+@pytest.mark.parametrize(
+    ("encoding", "character", "prefix"),
+    [("utf-16", 2, "a"), ("utf-8", 4, "a"), ("utf-16", 4, "a🙂\ud83d"), ("utf-8", 8, "a🙂\ud83d")],
+)
+def test_a_character_is_never_split_and_half_of_one_counts(encoding, character, prefix):
+    assert split_at("a🙂\ud83d b", Position(0, character), encoding).prefix == prefix
 
 
 def paths(neighbours, prefix, files=FILES):

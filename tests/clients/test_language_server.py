@@ -2,30 +2,14 @@ import socket
 import subprocess
 import sys
 
-import pytest
-
 from copilot_proxy.engines.base import Score, Token
 from copilot_proxy.errors import EngineUnavailable
-from tests.clients.lsp_client import language_server
+from tests.clients.lsp_client import language_server, span, typed
 from tests.scripted import HANG, ScriptedEngine, serving
 
+QWEN = "<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>", "<|repo_name|>", "<|file_sep|>"
 TAX = "def add_tax(cents):\n    return cents * 120 // 100\n"
 CART = "from tax import add_tax\n\ndef total(cents):\n    return "
-
-
-@pytest.fixture
-def engine():
-    return ScriptedEngine("1")
-
-
-@pytest.fixture
-def editor(engine):
-    with serving(engine) as server, language_server(server.url) as editor:
-        yield editor
-
-
-def typed(engine):
-    return engine.prompt_seen() + engine.jobs[-1].forced_start.decode()
 
 
 def test_a_position_is_in_utf_16_and_a_crlf_file_gets_its_own_line_ends(engine, editor):
@@ -33,8 +17,7 @@ def test_a_position_is_in_utf_16_and_a_crlf_file_gets_its_own_line_ends(engine, 
     editor.open("src/a b.py", "# \f \u2028\r\nif '🙂'\r\nz\r\n")
     [item] = editor.items("src/a b.py", 1, 7)
     assert typed(engine) == "# src/a b.py\n# \f \u2028\nif '🙂'"
-    cursor = {"line": 1, "character": 7}
-    assert item == {"insertText": ":\r\n    pass", "range": {"start": cursor, "end": cursor}}
+    assert (item["insertText"], item["range"]) == (":\r\n    pass", span(1, 7, 7))
 
 
 def test_only_asking_by_hand_gets_what_the_model_is_unsure_of(engine, editor):
@@ -119,3 +102,43 @@ def test_it_imports_none_of_the_server():
     code = "import sys, copilot_proxy.clients.lsp.server; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"copilot_proxy.engines", "copilot_proxy.api", "numpy"} & set(modules)
+
+
+def test_an_edit_is_placed_rightly_below_a_form_feed_and_after_an_emoji(not_quick, engine, editor):
+    editor.open("a.py", "# \f\r\nx = '🙂' + old\nmore + ")
+    editor.change("a.py", "new ", range=span(1, 11, 5, end_line=2))
+    editor.items("a.py", 1, 17)
+    assert typed(engine) == "# a.py\n# \f\nx = '🙂' + new + "
+
+
+def test_bad_positions_get_errors_and_long_lines_get_prompts(not_quick, engine, editor):
+    editor.open("a.py", "x" * 210_000 + "\ny = ")
+    for position in (-1, 0), (0, -1), ("one", 0):
+        assert editor.reply_to(editor.ask("a.py", *position))["error"]["code"] == -32602
+    assert editor.items("a.py", 1, 4)
+    assert typed(engine).endswith("\ny = ")
+    editor.change("a.py", "é + " * 750_000)
+    assert editor.items("a.py", 0, 3_000_000)
+    assert typed(engine).endswith("é + " * 50)
+
+
+def test_a_file_is_named_within_its_own_folder_and_a_disabled_language_is_not_sent(not_quick):
+    engine = ScriptedEngine("1", markers=QWEN)
+    folders = ["file:///work", "file:///work/my%20shop", "file:///C%3A/bank"]
+    initialize = {
+        "workspaceFolders": [{"uri": uri, "name": "as the user calls it"} for uri in folders],
+        "initializationOptions": {"disabledLanguages": ["ruby"]},
+    }
+    with serving(engine) as server, language_server(server.url, initialize=initialize) as editor:
+        editor.open("file:///work/tax.rb", TAX, "ruby")
+        assert editor.items("file:///work/tax.rb", 0, 0) == []
+        for uri, repo, path in [
+            ("file:///work/my%20shop/src/a%23.py", "my shop", "src/a#.py"),
+            ("file:///c:/bank/b.py", "bank", "b.py"),
+            ("file:///home/alice/c.py", "project", "c.py"),
+        ]:
+            editor.open(uri, CART)
+            editor.items(uri, 3, 11)
+            assert typed(engine).startswith(f"«<|repo_name|>»{repo}\n")
+            assert f"«<|file_sep|>»{path}\n«<|fim_prefix|>»" in typed(engine)
+            assert "120" not in typed(engine)

@@ -1,1 +1,1 @@
-"""`copilot-proxy lsp`: inline completion for any editor that speaks the protocol."""
+"""`copilot-proxy lsp`: suggestions for any editor that speaks the protocol."""

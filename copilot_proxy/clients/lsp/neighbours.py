@@ -12,6 +12,7 @@ from copilot_proxy.secret_files import may_hold_secrets
 
 MAX_PASSAGES = 3
 LINES_ABOVE, LINES_BELOW = 30, 10  # what passages are compared with
+MAX_LENGTH = 8_000  # of either side, however long its lines
 MAX_DRIFT = 40  # lines that the cursor may move before all are chosen afresh
 
 
@@ -42,8 +43,8 @@ class Neighbours:
 
 
 def _best(sides: Sides, files: Mapping[str, str]) -> list[Passage]:
-    above = sides.prefix.rsplit("\n", LINES_ABOVE)[-LINES_ABOVE:]
-    below = sides.suffix.split("\n", LINES_BELOW)[:LINES_BELOW]
+    above = sides.prefix[-MAX_LENGTH:].rsplit("\n", LINES_ABOVE)[-LINES_ABOVE:]
+    below = sides.suffix[:MAX_LENGTH].split("\n", LINES_BELOW)[:LINES_BELOW]
     ranked = rank("\n".join(above + below), files)
     safe = (p for p in ranked if not may_hold_secrets(p.path, files[p.path]))
     return list(islice(safe, MAX_PASSAGES))

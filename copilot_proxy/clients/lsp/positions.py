@@ -1,13 +1,16 @@
-"""From a position in a document to the text on each side of it."""
+"""Between the protocol's positions and places in a text.
+
+pygls has its own, which counts a character at a time, and takes a form feed for a line's end.
+"""
 
 import re
+from codecs import getincrementaldecoder
 from typing import NamedTuple
 
 from lsprotocol.types import Position
-from pygls.workspace import PositionCodec
 
-# Only these end a line. pygls, through str.splitlines, also counts form feeds and U+2028.
 _LINE_END = re.compile(r"\r\n?|\n")
+_CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 
 
 class Sides(NamedTuple):
@@ -16,22 +19,33 @@ class Sides(NamedTuple):
 
 
 def with_line_feeds(text: str) -> str:
-    return _LINE_END.sub("\n", text)
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def line_end_of(text: str) -> str:
-    first = _LINE_END.search(text)
-    return first[0] if first else "\n"
+    return "\r\n" if "\r\n" in text else "\r" if "\r" in text else "\n"
 
 
-def split_at(text: str, position: Position, codec: PositionCodec) -> Sides:
-    """With line feeds. A position past the end of its line, or of the text, means that end."""
-    text = with_line_feeds(text)
-    *above, rest = text.split("\n", position.line)
-    if len(above) < position.line:
-        return Sides(text, "")
-    line = rest.partition("\n")[0]
-    character = min(position.character, codec.client_num_units(line))
-    column = codec.position_from_client_units([line], Position(0, character)).character
-    offset = len(text) - len(rest) + column
-    return Sides(text[:offset], text[offset:])
+def count_units(text: str, encoding: str) -> int:
+    codec, unit = _CODECS[encoding]
+    return len(text.encode(codec, "surrogatepass")) // unit
+
+
+def offset_of(text: str, position: Position, encoding: str) -> int:
+    """A position past the end of its line, or of the text, means that end."""
+    start = 0
+    for _ in range(position.line):
+        if not (line_end := _LINE_END.search(text, start)):
+            return len(text)
+        start = line_end.end()
+    line = text[start : start + position.character].partition("\n")[0].partition("\r")[0]
+    codec, unit = _CODECS[encoding]
+    units = line.encode(codec, "surrogatepass")[: position.character * unit]
+    # An incremental decoder holds back a character that the position cuts in two.
+    return start + len(getincrementaldecoder(codec)("surrogatepass").decode(units))
+
+
+def split_at(text: str, position: Position, encoding: str) -> Sides:
+    """With line feeds."""
+    offset = offset_of(text, position, encoding)
+    return Sides(with_line_feeds(text[:offset]), with_line_feeds(text[offset:]))

@@ -1,0 +1,65 @@
+"""Asks, once for each folder, whether the local server may index it."""
+
+import hashlib
+from pathlib import Path
+
+from lsprotocol import types
+from pygls.lsp.server import LanguageServer
+from pygls.uris import to_fs_path
+
+from copilot_proxy.errors import SetupError
+from copilot_proxy.folders import config_folder
+from copilot_proxy.workspaces import add_workspace, read_workspaces, why_unfit
+
+YES, NO = types.MessageActionItem("Index it"), types.MessageActionItem("No")
+
+
+class Consent:
+    def __init__(self, server: LanguageServer) -> None:
+        self._server = server
+        self._seen: set[str] = set()
+
+    async def seek(self, folder_uri: str) -> None:
+        if folder_uri in self._seen or not (path := to_fs_path(folder_uri)):
+            return
+        self._seen.add(folder_uri)
+        try:
+            if _needs_asking(folder := _real(path)):
+                await self._ask(folder)
+        except (SetupError, OSError) as error:
+            message = types.ShowMessageParams(types.MessageType.Warning, f"Not indexed: {error}")
+            self._server.window_show_message(message)
+
+    async def _ask(self, folder: Path) -> None:
+        question = (
+            f"Index {folder}, so that suggestions know this project? The index stays on this "
+            "machine, but whoever can call the server can be shown its code."
+        )
+        answer = await self._server.window_show_message_request_async(
+            types.ShowMessageRequestParams(types.MessageType.Info, question, [YES, NO])
+        )
+        if answer == YES:
+            add_workspace(folder)
+        _remember(folder)
+
+
+def _real(path: str) -> Path:
+    return Path(path).resolve()
+
+
+def _needs_asking(folder: Path) -> bool:
+    if why_unfit(folder) or _mark_of(folder).exists():
+        return False
+    return not any(folder.is_relative_to(listed) for listed in read_workspaces())
+
+
+def _remember(folder: Path) -> None:
+    """A yes too, or `workspace remove` would bring the question back."""
+    mark = _mark_of(folder)
+    mark.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    mark.touch()
+
+
+def _mark_of(folder: Path) -> Path:
+    """An empty file for each folder, so that two editors never write to the same one."""
+    return config_folder() / "asked-v1" / hashlib.sha256(bytes(folder)).hexdigest()

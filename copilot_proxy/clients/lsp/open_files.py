@@ -1,0 +1,96 @@
+"""What the editor has open, as the files that a model would know: named, and whole."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from pathlib import PurePosixPath
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
+
+from lsprotocol import types
+from pygls.lsp.server import LanguageServer
+from pygls.workspace import TextDocument
+
+from copilot_proxy.clients.lsp.positions import Sides, split_at, with_line_feeds
+from copilot_proxy.clients.lsp.protocol import encoding_of
+from copilot_proxy.languages.syntax import find_syntax
+from copilot_proxy.secret_files import is_secret_file
+
+BETWEEN_CELLS = "\n\n"
+
+
+class Name(NamedTuple):
+    path: str  # within the folder, which keeps the user's home folder out of the prompt
+    repo: str
+
+
+class OpenFiles:
+    def __init__(self, server: LanguageServer, disabled_languages: Collection[str]) -> None:
+        self._server = server
+        self._disabled_languages = disabled_languages
+
+    def find(self, uri: str) -> TextDocument | None:
+        document = self._server.workspace.text_documents.get(unquote(uri))
+        return document if document and self._is_enabled(document) else None
+
+    def folder_of(self, uri: str) -> str | None:
+        """The URI of the innermost of the editor's folders that holds a file."""
+        folders = [folder.uri for folder in self._server.workspace.folders.values()]
+        holders = (
+            folder
+            for folder in folders or [self._server.workspace.root_uri]
+            if folder and _path(folder) in _path(uri).parents
+        )
+        return max(holders, key=lambda folder: len(_path(folder).parts), default=None)
+
+    def name(self, document: TextDocument) -> Name:
+        path = _path(document.uri)
+        if folder := self.folder_of(document.uri):
+            return Name(str(path.relative_to(_path(folder))), _path(folder).name)
+        return Name(path.name, "")
+
+    def sides(self, document: TextDocument, position: types.Position) -> Sides:
+        """In a notebook, the earlier cells lead the prefix and the later ones follow the suffix."""
+        prefix, suffix = split_at(document.source, position, encoding_of(self._server.workspace))
+        if document not in (cells := self._cells_beside(document)):
+            return Sides(prefix, suffix)
+        here = cells.index(document)
+        return Sides(
+            BETWEEN_CELLS.join([*self._as_code(cells[:here], document), prefix]),
+            BETWEEN_CELLS.join([suffix, *self._as_code(cells[here + 1 :], document)]),
+        )
+
+    def others(self, document: TextDocument) -> dict[str, str]:
+        """By name. Cells share one, and so are joined: without notebook sync they have no order."""
+        own = {document, *self._cells_beside(document)}
+        texts = defaultdict(list)
+        for other in self._server.workspace.text_documents.values():
+            if other not in own and self._is_enabled(other) and not is_secret_file(other.path):
+                texts[self.name(other).path].append(other.source)
+        return {name: BETWEEN_CELLS.join(parts) for name, parts in texts.items()}
+
+    def _is_enabled(self, document: TextDocument) -> bool:
+        return document.language_id not in self._disabled_languages
+
+    def _cells_beside(self, document: TextDocument) -> list[TextDocument]:
+        notebook = self._server.workspace.get_notebook_document(cell_uri=document.uri)
+        cells = (self.find(cell.document) for cell in notebook.cells) if notebook else ()
+        return list(filter(None, cells))
+
+    @staticmethod
+    def _as_code(cells: list[TextDocument], current: TextDocument) -> Iterator[str]:
+        """Prose, and any other language than the current cell's, becomes comments."""
+        language = current.language_id or ""
+        lead = "" if language == "markdown" else find_syntax(language, "").comment
+        for cell in cells:
+            text = with_line_feeds(cell.source).strip("\n")
+            if text and cell.language_id == current.language_id:
+                yield text
+            elif text and lead:
+                yield "\n".join(f"{lead} {line}".rstrip() for line in text.split("\n"))
+
+
+def _path(uri: str) -> PurePosixPath:
+    """Whatever the scheme: a cell's differs from its folder's, and so may a remote file's."""
+    path = unquote(urlsplit(uri).path)
+    is_on_drive = path[2:3] == ":"  # editors spell a Windows drive in either case
+    return PurePosixPath(path[:2].lower() + path[2:] if is_on_drive else path)

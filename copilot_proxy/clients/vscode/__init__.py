@@ -1,0 +1,1 @@
+"""Our VS Code extension, built from editors/vscode into `extension/`, and its installer."""

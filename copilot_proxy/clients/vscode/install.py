@@ -1,0 +1,31 @@
+"""`copilot-proxy connect vscode --install`."""
+
+import shutil
+import subprocess
+
+from copilot_proxy.clients.vscode.vsix import write_vsix
+from copilot_proxy.editor_setups.setups import own_program
+from copilot_proxy.errors import SetupError
+from copilot_proxy.folders import state_folder
+
+EDITORS = ("code", "codium", "code-server")
+
+
+def install_extension(url: str | None) -> str:
+    """With no URL, it will find or start the server on this machine. Returns the editor's path."""
+    vsix = state_folder() / "copilot-proxy.vsix"
+    try:
+        vsix.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_vsix(vsix, command=own_program(), url=url or "")
+    except OSError as error:
+        raise SetupError(f"Cannot write {vsix}: {error.strerror}.") from None
+
+    by_hand = f'In the editor, run "Extensions: Install from VSIX..." and choose {vsix}.'
+    if not (editor := next(filter(None, map(shutil.which, EDITORS)), None)):
+        raise SetupError(f"None of {', '.join(EDITORS)} is on PATH. {by_hand}")
+    try:
+        subprocess.run([editor, "--install-extension", vsix, "--force"], check=True)
+    except (OSError, subprocess.CalledProcessError) as error:
+        cause = getattr(error, "strerror", "its own message is above")
+        raise SetupError(f"{editor} did not install the extension ({cause}). {by_hand}") from None
+    return editor

@@ -1,0 +1,52 @@
+"""An editor's folder joins the list of workspaces only if the user says so."""
+
+import pytest
+
+from copilot_proxy.workspaces import add_workspace, read_workspaces, remove_workspace
+from tests.clients.lsp_client import language_server
+
+pytestmark = pytest.mark.usefixtures("not_quick")
+
+QUESTION = "window/showMessageRequest"
+
+
+@pytest.fixture
+def project(new_user, tmp_path):
+    folder = tmp_path / "my shop"
+    (folder / "src").mkdir(parents=True)
+    return folder
+
+
+def questions(server, folder, *flags, answer=None, **how):
+    with language_server(server.url, *flags, root=folder.as_uri(), **how) as editor:
+        for name in "a.py", "b.py":
+            editor.open(name, "x = ")
+            assert editor.items(name, 0, 4)  # the question holds nothing up
+        for question in editor.sent(QUESTION):
+            editor.send({"id": question["id"], "result": answer and {"title": answer}})
+        editor.items("a.py", 0, 4)
+        return [question["params"]["message"] for question in editor.sent(QUESTION)]
+
+
+def test_a_yes_lists_the_folder_and_removing_it_brings_no_new_question(server, project):
+    [question] = questions(server, project, answer="Index it")
+    assert str(project) in question
+    assert read_workspaces() == [project]
+    remove_workspace(project)
+    assert questions(server, project) == []
+
+
+@pytest.mark.parametrize("answer", ["No", None])
+def test_a_no_or_a_dismissal_is_remembered(server, project, answer):
+    assert len(questions(server, project, answer=answer)) == 1
+    assert questions(server, project, answer="Index it") == []
+    assert read_workspaces() == []
+
+
+def test_nothing_is_asked_where_a_yes_would_be_unsafe_or_useless(server, project):
+    untrusted = {"initializationOptions": {"isTrusted": False}}
+    assert questions(server, project, initialize=untrusted) == []
+    assert questions(server, project, HOME=project) == []
+    assert questions(server, project, "--api-key", "any") == []
+    add_workspace(project)
+    assert questions(server, project / "src") == []
