@@ -1,4 +1,6 @@
-# Triton with the last release of the FasterTransformer backend: v1.4, on FasterTransformer 5.3.
+# Triton with the last commits of FasterTransformer and its backend. Their last releases (5.3, v1.4)
+# accumulate GPT-J's attention in fp16, which CodeGen overflows (mended by 7921074), run on after
+# every row has ended (c6e8f60), and do not tell the client of a failed run (the backend's fd0e2e1).
 FROM nvcr.io/nvidia/tritonserver:22.12-py3 AS build
 COPY docker/certificates/ /usr/local/share/ca-certificates/
 RUN update-ca-certificates \
@@ -16,8 +18,8 @@ RUN fetch() { \
         && git -C "$1" fetch --quiet --depth 1 "https://github.com/$2.git" "$3" \
         && git -C "$1" checkout --quiet FETCH_HEAD; \
     } \
-    && fetch backend triton-inference-server/fastertransformer_backend d7c80119abaf21da36e9c9a51c27d524fa26530f \
-    && fetch repo-ft-src NVIDIA/FasterTransformer d21dc02bc5f70bc7dc0d18ba5801ae263565e68e \
+    && fetch backend triton-inference-server/fastertransformer_backend c6936c39be6fc57c161db34cfe5c45d1bef81ee2 \
+    && fetch repo-ft-src NVIDIA/FasterTransformer df4a7534860137e060e18d2ebf019906120ea204 \
     && fetch repo-ft-src/3rdparty/cutlass NVIDIA/cutlass cc85b64cf676c45f98a17e3a47c0aafcf817f088 \
     && fetch repo-core-src triton-inference-server/core 82eb13d7f3fcadf3b4151467bca13196fcfb78a7 \
     && fetch repo-common-src triton-inference-server/common 5313d0be99204c89ab696023534043f2ba535868 \
