@@ -24,6 +24,8 @@ class Repository:
     tokenizer: str | None = None
     # What the weights take on the GPUs, all together, if that can be told.
     gpu_bytes: int | None = None
+    # Of those, what every GPU holds whole: FasterTransformer's embedding and head.
+    replicated_bytes: int = 0
 
     @property
     def num_ranks(self) -> int:
@@ -77,14 +79,19 @@ def _sharded(path: Path, manifest: Manifest | None, parameters: dict[str, str]) 
     is_old = "is_half" in parameters
     half = parameters["is_half"] == "1" if is_old else parameters.get("data_type") != "fp32"
     stored = 2 if not is_old and manifest and manifest.dtype != "fp32" else 4
-    on_disk = sum(file.stat().st_size for file in path.glob(f"*/*/{sizes[0]}-gpu/model.*.bin"))
+
+    def on_gpus(name: str) -> int:
+        files = path.glob(f"*/*/{sizes[0]}-gpu/model.{name}.bin")
+        return sum(file.stat().st_size for file in files) // stored * (2 if half else 4)
+
     return Repository(
         path=path,
         image=images.FAUXPILOT if is_old else images.FASTERTRANSFORMER,
         tensor_parallel=int(sizes[0]),
         pipeline_parallel=int(sizes[1]),
         tokenizer=manifest.tokenizer if manifest else None,
-        gpu_bytes=on_disk // stored * (2 if half else 4),
+        gpu_bytes=on_gpus("*"),
+        replicated_bytes=on_gpus("wte") + on_gpus("lm_head.*"),
     )
 
 

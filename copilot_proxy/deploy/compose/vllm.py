@@ -1,7 +1,10 @@
 """The variables of the Compose profile that runs vLLM."""
 
+import re
 import shlex
+from pathlib import Path
 
+from converter.files import read_json_object
 from converter.hub_client import is_repo_id
 from copilot_proxy.catalogue import find_entry
 from copilot_proxy.deploy.compose.mounts import hub_cache_mount, in_container, model_mount
@@ -11,6 +14,8 @@ from copilot_proxy.deploy.gpus.placement import MOUNT_POINT, named_gpus, select_
 from copilot_proxy.errors import SetupError
 
 _MODEL_KEYS = ("VLLM_MODEL", PREFIX + "MODEL")
+# CodeGen2.5 is a Llama, which vLLM loads.
+_CODEGEN_ON_THE_HUB = re.compile(r"salesforce/codegen2?-", re.IGNORECASE)
 
 
 def vllm_variables(config: Config) -> dict[str, str]:
@@ -41,11 +46,16 @@ def _model(config: Config) -> tuple[dict[str, str], list[str]]:
     model = config.get(*_MODEL_KEYS)
     if model is None:
         raise SetupError("The vllm stack needs --model or VLLM_MODEL: a hub id or a folder.")
-    if entry := find_entry(model):
+    entry = find_entry(model)
+    folder = config.path(next(key for key in _MODEL_KEYS if config.get(key) == model))
+    if _is_codegen(entry.repo_id if entry else model, folder):
+        raise SetupError(
+            f"vLLM cannot load CodeGen models. Triton can: ./setup.sh --stack gpu --model {model}"
+        )
+    if entry:
         if entry.gguf_file:
             raise SetupError(f"{entry.name} is a GGUF. Give vLLM a checkpoint's hub id instead.")
         return model_mount(None) | {"VLLM_MODEL": entry.repo_id}, []
-    folder = config.path(next(key for key in _MODEL_KEYS if config.get(key) == model))
     if folder and folder.exists():
         if not (folder / "tokenizer.json").is_file():
             raise SetupError(f"{folder} is not a checkpoint's folder with a tokenizer.json.")
@@ -59,3 +69,9 @@ def _model(config: Config) -> tuple[dict[str, str], list[str]]:
             f"{model} is not a folder, a hub id or a name from `copilot-proxy models`."
         )
     return model_mount(None) | {"VLLM_MODEL": model}, []
+
+
+def _is_codegen(name: str, folder: Path | None) -> bool:
+    if folder and (folder / "config.json").is_file():
+        return read_json_object(folder / "config.json").get("model_type") == "codegen"
+    return _CODEGEN_ON_THE_HUB.match(name) is not None

@@ -85,7 +85,7 @@ def check_memory(repository: Repository, gpus: Sequence[Gpu], *, is_running: boo
         raise CannotTell("the model's size is not known before it is loaded")
     if not gpus or not all(gpu.total_bytes for gpu in gpus):
         raise CannotTell("nvidia-smi does not report it")
-    needed = bytes_per_gpu(repository.gpu_bytes, len(gpus))
+    needed = bytes_per_gpu(repository.gpu_bytes, len(gpus), repository.replicated_bytes)
     for gpu in gpus:
         found = f"The model needs about {gib(needed)} on GPU {gpu.index} ({gpu.name})"
         if gpu.total_bytes and gpu.total_bytes < needed:
