@@ -119,6 +119,14 @@ def test_the_cpu_stack_takes_flags_and_reports_composes_failure(machine):
     assert "could not stop" in machine.run("shutdown.sh", status=1)
 
 
+def test_a_stopped_docker_engine_gets_the_fix_and_nothing_is_started(machine):
+    (machine.path / ".env").write_text("COMPOSE_PROFILES=cpu")
+    machine.programs.docker(tools.compose(), engine="")
+    assert "systemctl start docker" in machine.run("launch.sh", "--port", machine.port, status=1)
+    assert machine.programs.compose_calls == []
+    assert not (machine.path / ".run/compose.started").exists()
+
+
 def test_vllm_through_setup_and_launch(machine):
     flags = ["--stack", "vllm", "--model", "bigcode/starcoder2-3b", "--gpus", "2"]
     machine.run("setup.sh", "--yes", *flags, "--port", machine.port)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from copilot_proxy.access.keys import DEFAULT_KEYS_FILE
 from copilot_proxy.deploy.compose.mounts import in_container
@@ -35,6 +35,14 @@ def is_open_to_all(host: str, variables: Mapping[str, str]) -> bool:
     """Raises SetupError if it would be without being meant to, as the server itself would."""
     if variables["KEYS_DIR"] or not is_beyond_loopback(host):
         return False
-    if not TypeAdapter(bool).validate_python(variables[ANONYMOUS].strip() or False):
+    if not allows_anonymous(variables):
         refuse_open_access(host)
     return True
+
+
+def allows_anonymous(variables: Mapping[str, str]) -> bool:
+    value = variables.get(ANONYMOUS, "").strip()
+    try:
+        return TypeAdapter(bool).validate_python(value or False)
+    except ValidationError:
+        raise SetupError(f"{ANONYMOUS} must be true or false, not {value!r}.") from None

@@ -52,6 +52,7 @@ class Compose:
     def down(self) -> None:
         profiles = [word for profile in PROFILES for word in ("--profile", profile)]
         if self.run(*profiles, "down", "--remove-orphans"):
+            require_engine()
             raise SetupError("Compose could not stop the stack.")
 
     def _call(
@@ -66,6 +67,18 @@ class Compose:
             text=True,
             check=False,
         )
+
+
+def require_engine() -> str:
+    """Returns its version. Compose's own error for a stopped engine names only a socket."""
+    version = (output_of("docker", "version", "--format", "{{.Server.Version}}") or "").strip()
+    if not version:
+        raise SetupError(
+            "Docker's engine does not answer. Start it (sudo systemctl start docker, or Docker "
+            "Desktop), and let this user reach it (sudo usermod -aG docker $USER, then log in "
+            "again)."
+        )
+    return version
 
 
 def project_variables(saved: Mapping[str, str]) -> dict[str, str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from converter.verify import verify
 from copilot_proxy.deploy import RUN_DIR, STARTED_MARK
 from copilot_proxy.deploy.compose.access import is_open_to_all
-from copilot_proxy.deploy.compose.command import Compose
+from copilot_proxy.deploy.compose.command import Compose, require_engine
 from copilot_proxy.deploy.compose.deployment import Deployment, plan_deployment
 from copilot_proxy.deploy.config import PREFIX, Config
 from copilot_proxy.deploy.doctor.gpu_checks import gpu_warnings
@@ -24,6 +24,7 @@ def up(config: Config, *, detach: bool) -> int:
     deployment = plan_deployment(config, config.profile)
     is_open = is_open_to_all(config.host, deployment.variables)
     compose = Compose.find(deployment.variables)
+    require_engine()
     if compose.container_of(deployment.service) is None:
         with suppress(PortNeedsRoot):
             require_free_port(config.host, config.port)

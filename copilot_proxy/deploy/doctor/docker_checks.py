@@ -2,7 +2,7 @@
 
 import shutil
 
-from copilot_proxy.deploy.compose.command import Compose
+from copilot_proxy.deploy.compose.command import Compose, require_engine
 from copilot_proxy.deploy.compose.images import SHARED_MEMORY_BYTES
 from copilot_proxy.deploy.doctor.gpu_checks import CannotTell
 from copilot_proxy.deploy.tools import output_of
@@ -15,13 +15,7 @@ def check_compose() -> str:
 
 
 def check_engine() -> str:
-    version = (output_of("docker", "version", "--format", "{{.Server.Version}}") or "").strip()
-    if not version:
-        raise SetupError(
-            "Docker's engine does not answer. Start it (sudo systemctl start docker), and let "
-            "this user reach it (sudo usermod -aG docker $USER, then log in again)."
-        )
-    return f"engine {version}"
+    return f"engine {require_engine()}"
 
 
 def check_container_toolkit() -> str:
