@@ -21,6 +21,7 @@ from typing import NoReturn
 from copilot_proxy.errors import SetupError
 
 GRACE_SECONDS = 30
+EARLIER_LOGS = 3
 _POLL_SECONDS = 0.05
 
 
@@ -36,6 +37,7 @@ def run_in_background(command: Sequence[str], run_dir: Path, url: str, log_name:
     """Shows the server's output until it answers at `url`, then leaves it. Returns its log."""
     lock = _new_lock(run_dir)
     log = run_dir / log_name
+    _keep_earlier_logs(log)
     with log.open("wb") as output:
         server = subprocess.Popen(
             command,
@@ -75,6 +77,14 @@ def stop_all(run_dir: Path, grace_seconds: float = GRACE_SECONDS) -> int:
     for record in records:
         record.unlink(missing_ok=True)
     return len(live)
+
+
+def _keep_earlier_logs(log: Path) -> None:
+    """The last launch's becomes NAME.1, the one before it NAME.2, and so on."""
+    names = [log, *(log.with_name(f"{log.name}.{age + 1}") for age in range(EARLIER_LOGS))]
+    for newer, older in reversed(list(itertools.pairwise(names))):
+        with contextlib.suppress(FileNotFoundError):
+            newer.replace(older)
 
 
 def _new_lock(run_dir: Path) -> int:
