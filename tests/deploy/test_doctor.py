@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler
 from socketserver import TCPServer
 
 import pytest
+from safetensors.numpy import load_file
 from typer.testing import CliRunner
 
 from converter.convert import convert_to_ft
@@ -59,6 +60,15 @@ def test_a_sound_local_server_passes(doctor, embedded_server, monkeypatch):
         assert "a + b" in doctor("--url", embedded_server.url + "/v1/")["ok"]["Completion"]
 
 
+def test_the_model_that_is_served_is_the_one_checked(doctor, tiny_gguf, tmp_path, monkeypatch):
+    served = shutil.copy(tiny_gguf, tmp_path / "served.gguf")
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    (tmp_path / ".env").write_text("COPILOT_PROXY_MODEL=smollm2-135m")
+    with running_server("--model", served, env={"XDG_STATE_HOME": tmp_path}) as server:
+        report = doctor("--port", server.url.rpartition(":")[2])
+    assert report["ok"]["Model files"] == f"{served} loads"
+
+
 def test_a_sound_gpu_stack_passes(doctor, gpu_stack):
     report = doctor()
     assert (len(report["ok"]), list(report["skip"]), report["FAIL"]) == (11, ["TLS"], {})
@@ -96,10 +106,13 @@ def test_fauxpilots_fp32_files_are_counted_at_half_precision(programs, checkpoin
     weights = (checkpoint / "model.safetensors").stat().st_size / 2
     assert read_repository(old).gpu_bytes == read_repository(new).gpu_bytes
     assert read_repository(new).gpu_bytes == pytest.approx(weights, rel=0.01)
+    whole = ("transformer.wte.weight", "lm_head.weight", "lm_head.bias")
+    tensors = load_file(checkpoint / "model.safetensors")
+    assert read_repository(old).replicated_bytes == sum(2 * tensors[name].size for name in whole)
 
     programs.gpus(RTX_3090, RTX_3090)
-    sixteen_billion = replace(read_repository(old), gpu_bytes=32 * 10**9)
-    assert "15.9 GiB" in check_memory(sixteen_billion, find_gpus(), is_running=False)
+    sixteen_billion = replace(read_repository(old), gpu_bytes=32 * 10**9, replicated_bytes=2**30)
+    assert "16.4 GiB" in check_memory(sixteen_billion, find_gpus(), is_running=False)
 
 
 def test_one_flipped_byte_in_a_shard_is_found(doctor, gpu_stack):

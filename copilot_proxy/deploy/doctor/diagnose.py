@@ -4,11 +4,12 @@ import importlib.util
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from converter.errors import ConversionError
 from converter.manifest import read_manifest
 from converter.verify import verify
-from copilot_proxy.catalogue import DEFAULT_MODEL, FALLBACK_MODEL
+from copilot_proxy.catalogue import FALLBACK_MODEL
 from copilot_proxy.deploy.compose.access import is_open_to_all
 from copilot_proxy.deploy.compose.command import Compose
 from copilot_proxy.deploy.compose.deployment import Deployment, plan_deployment
@@ -17,8 +18,10 @@ from copilot_proxy.deploy.doctor import docker_checks, network_checks
 from copilot_proxy.deploy.doctor.gpu_checks import CannotTell, Check, gpu_checks
 from copilot_proxy.deploy.doctor.upstream_checks import upstream_checks
 from copilot_proxy.deploy.gpus.inventory import find_gpus
+from copilot_proxy.deploy.hardware import default_model
 from copilot_proxy.errors import SetupError
 from copilot_proxy.model_store import ModelStore
+from copilot_proxy.running import running_servers
 from copilot_proxy.settings import Settings, load_settings
 
 
@@ -99,26 +102,23 @@ def _docker_checks(config: Config, profile: str) -> Iterator[Check]:
 
 def _check_build() -> str:
     if importlib.util.find_spec("llama_cpp") is None:
-        raise SetupError("It is not installed. ./launch.sh builds it.")
+        raise SetupError("It is not installed. `copilot-proxy build-engine` builds it.")
     try:
         from copilot_proxy.engines.embedded.llama import has_gpu
     except (ImportError, OSError, RuntimeError) as error:
-        raise SetupError(f"It does not load ({error}). Delete .venv and run ./launch.sh.") from None
+        raise SetupError(
+            f"It does not load ({error}). Run `copilot-proxy build-engine --afresh`."
+        ) from None
     if has_gpu():
         return "it runs on the GPU"
     unused = "".join(
-        f"; ./launch.sh --device gpu would use the {gpu.name}" for gpu in find_gpus()[:1]
+        f"; `copilot-proxy build-engine` would use the {gpu.name}" for gpu in find_gpus()[:1]
     )
     return f"it runs on the CPU{unused}"
 
 
 def _check_gguf(config: Config) -> str:
-    settings = _server_settings(config)
-    store = ModelStore(settings.cache_dir)
-    names = [settings.model] if settings.model else [DEFAULT_MODEL, FALLBACK_MODEL]
-    path = next(filter(None, map(store.find, names)), None)
-    if path is None:
-        raise CannotTell(f"{names[0]} is fetched at the first start")
+    path = _served_file(config) or _file_for_next_start(_server_settings(config))
     manifest = read_manifest(path.parent) if path.name == "model.gguf" else None
     if manifest:
         return _check_directory(path.parent)
@@ -128,6 +128,23 @@ def _check_gguf(config: Config) -> str:
 
     check_model_file(path)
     return f"{path} loads"
+
+
+def _served_file(config: Config) -> Path | None:
+    """That of the server on this port, whose flags may have overruled the settings."""
+    if PREFIX + "MODEL" in config.flags:
+        return None
+    on_port = (each for each in running_servers() if urlsplit(each.url or "").port == config.port)
+    return next((server.model_file for server in on_port), None)
+
+
+def _file_for_next_start(settings: Settings) -> Path:
+    store = ModelStore(settings.cache_dir)
+    names = [settings.model] if settings.model else [default_model(settings).name, FALLBACK_MODEL]
+    path = next(filter(None, map(store.find, names)), None)
+    if path is None:
+        raise CannotTell(f"{names[0]} is fetched at the first start")
+    return path
 
 
 def _check_directory(path: Path) -> str:

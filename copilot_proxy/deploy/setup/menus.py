@@ -5,9 +5,16 @@ from typing import NamedTuple
 
 import psutil
 
-from copilot_proxy.catalogue import CATALOGUE, DEFAULT_MODEL, Entry
+from copilot_proxy.catalogue import CATALOGUE, Entry
 from copilot_proxy.deploy.gpus.inventory import Gpu
-from copilot_proxy.deploy.gpus.memory import bytes_per_gpu, gib, weight_bytes
+from copilot_proxy.deploy.gpus.memory import (
+    bytes_per_gpu,
+    embedding_and_head_bytes,
+    gib,
+    weight_bytes,
+)
+from copilot_proxy.deploy.hardware import default_model
+from copilot_proxy.settings import Settings
 
 
 class Menu(NamedTuple):
@@ -15,11 +22,11 @@ class Menu(NamedTuple):
     suggested: str
 
 
-def embedded_menu() -> Menu:
-    """A bigger model than the default fits most machines, but is slow without a GPU."""
+def embedded_menu(settings: Settings) -> Menu:
+    """A bigger model than the suggested one may fit, but is too slow to type with."""
     memory = psutil.virtual_memory().total
     notes = {entry.name: _note(int(entry.gigabytes * 1e9), memory) for entry in CATALOGUE}
-    return Menu(notes, DEFAULT_MODEL)
+    return Menu(notes, default_model(settings).name)
 
 
 def triton_menu(backend: str, gpus: Sequence[Gpu], num_gpus: int) -> Menu:
@@ -28,7 +35,7 @@ def triton_menu(backend: str, gpus: Sequence[Gpu], num_gpus: int) -> Menu:
     # CodeGen2 computes in fp32 on FasterTransformer, and transformers needs its own code for it.
     widths = {"codegen-": 2, "gpt-j": 2} | ({"codegen2": 4} if backend == "ft" else {})
     needs = {
-        entry.name: bytes_per_gpu(weight_bytes(entry, width), num_gpus)
+        entry.name: _need_of(entry, width, backend, num_gpus)
         for entry in CATALOGUE
         for prefix, width in widths.items()
         if _is_checkpoint_of(entry, prefix)
@@ -37,6 +44,11 @@ def triton_menu(backend: str, gpus: Sequence[Gpu], num_gpus: int) -> Menu:
     fitting = [name for name in general if memory and needs[name] <= memory]
     notes = {name: _note(needed, memory) for name, needed in needs.items()}
     return Menu(notes, fitting[-1] if fitting else general[0])
+
+
+def _need_of(entry: Entry, width: int, backend: str, num_gpus: int) -> int:
+    replicated = embedding_and_head_bytes(entry, width) if backend == "ft" else 0
+    return bytes_per_gpu(weight_bytes(entry, width), num_gpus, replicated)
 
 
 def _is_checkpoint_of(entry: Entry, prefix: str) -> bool:

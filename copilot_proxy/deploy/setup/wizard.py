@@ -7,23 +7,22 @@ from pathlib import Path
 
 from converter.convert import convert_to_ft, convert_to_transformers
 from converter.verify import verify
-from copilot_proxy.catalogue import DEFAULT_MODEL, find_entry
-from copilot_proxy.deploy.compose.access import ANONYMOUS
+from copilot_proxy.catalogue import find_entry
 from copilot_proxy.deploy.compose.deployment import plan_deployment
 from copilot_proxy.deploy.compose.images import FASTERTRANSFORMER
 from copilot_proxy.deploy.compose.repository import is_repository, read_repository
 from copilot_proxy.deploy.config import PREFIX, Config
 from copilot_proxy.deploy.doctor.gpu_checks import gpu_warnings
+from copilot_proxy.deploy.engine.accelerator import find_gpu_backend
 from copilot_proxy.deploy.gpus.inventory import Gpu, find_gpus
 from copilot_proxy.deploy.gpus.placement import MOUNT_POINT, select_gpus
+from copilot_proxy.deploy.setup.address import advice_on_address, ask_address, describe_address
 from copilot_proxy.deploy.setup.menus import embedded_menu, triton_menu
 from copilot_proxy.deploy.setup.questions import Questions
 from copilot_proxy.deploy.setup.saving import write_env_file
 from copilot_proxy.envfile import VERSION_KEY
 from copilot_proxy.errors import SetupError
 from copilot_proxy.model_store import ModelStore
-from copilot_proxy.network.addresses import is_beyond_loopback
-from copilot_proxy.network.ports import own_address
 from copilot_proxy.settings import load_settings
 
 STACKS = {
@@ -81,14 +80,9 @@ def set_up(directory: Path, choices: Choices, ask: Questions) -> None:
         raise SetupError(
             "--backend, --gpus, --pipeline-stages, --dtype and --models-dir are for --stack gpu."
         )
-    host = choices.host or ask.text("Address to listen on (0.0.0.0 is the network)", old.host)
-    own_address(host)
-    port = choices.port or ask.number("Port", old.port, 65535)
 
     values = {key: value for key, value in old.saved.items() if key not in _REPLACED_KEYS}
-    values |= {PREFIX + "HOST": host, PREFIX + "PORT": str(port)}
-    if old.from_fauxpilot and is_beyond_loopback(host):
-        values.setdefault(ANONYMOUS, "true")
+    values |= ask_address(old, stack, choices.host, choices.port, ask)
     if stack != "local":
         values["COMPOSE_PROFILES"] = stack
     if stack == "gpu":
@@ -96,7 +90,7 @@ def set_up(directory: Path, choices: Choices, ask: Questions) -> None:
     elif stack == "vllm":
         values |= _prepare_vllm(directory, choices, ask, gpus)
     else:
-        values |= _prepare_embedded(directory, choices, ask, fetch=stack == "local")
+        values |= _prepare_embedded(directory, choices, ask, is_local=stack == "local")
     if stack != "local":
         deployment = plan_deployment(replace(old, saved=values), stack)
         values |= {
@@ -109,11 +103,11 @@ def set_up(directory: Path, choices: Choices, ask: Questions) -> None:
         for warning in gpu_warnings(deployment):
             print(f"Warning: {warning}")
 
+    advice = advice_on_address(values)
     if backup := write_env_file(directory / ".env", values):
         print(f"The earlier settings are in {backup}.")
     print(f"Wrote {directory / '.env'}. Start the stack with ./launch.sh")
-    if is_beyond_loopback(host) and ANONYMOUS not in values:
-        print(f"On {host} it needs keys. `.venv/bin/copilot-proxy keys add NAME` makes one.")
+    print(advice)
 
 
 def _old_settings(directory: Path) -> Config:
@@ -123,7 +117,7 @@ def _old_settings(directory: Path) -> Config:
         )
     try:
         old = Config.load(directory)
-        print(f"The API's address is now {old.url}." if old.saved else "No settings yet.")
+        print(describe_address(old) if old.saved else "No settings yet.")
     except SetupError as error:
         print(f"Starting afresh: {error}")
         return Config(directory=directory, saved={}, flags={})
@@ -131,17 +125,19 @@ def _old_settings(directory: Path) -> Config:
 
 
 def _prepare_embedded(
-    directory: Path, choices: Choices, ask: Questions, *, fetch: bool
+    directory: Path, choices: Choices, ask: Questions, *, is_local: bool
 ) -> dict[str, str]:
-    menu = embedded_menu()
+    will_use_gpu = is_local and find_gpu_backend()[0] is not None
+    settings = load_settings({"device": "auto" if will_use_gpu else "cpu"}, Path(os.devnull))
+    menu = embedded_menu(settings)
     model = choices.model or ask.choice("Model", menu.notes, menu.suggested, or_other=True)
     if not find_entry(model) and (path := _on_disk(directory, model)):
         model = str(path)
     # Only a model that nobody named may be swapped for another when its download fails.
-    is_named = choices.model is not None or model != DEFAULT_MODEL
-    if fetch:
-        store = ModelStore(load_settings({}, Path(os.devnull)).cache_dir)
-        print(f"The model is ready: {(store.get(model) if is_named else store.get_default()).path}")
+    is_named = choices.model is not None or model != menu.suggested
+    if is_local:
+        store = ModelStore(settings.cache_dir)
+        print(f"The model is ready: {(store.get if is_named else store.get_default)(model).path}")
     return {PREFIX + "MODEL": model} if is_named else {}
 
 

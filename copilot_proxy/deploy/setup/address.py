@@ -1,0 +1,43 @@
+"""Where the API listens and who may use it. Setup never opens a port without saying so."""
+
+from collections.abc import Mapping
+
+from copilot_proxy.deploy.compose.access import ANONYMOUS, allows_anonymous
+from copilot_proxy.deploy.config import PREFIX, Config
+from copilot_proxy.deploy.setup.questions import Questions
+from copilot_proxy.network.addresses import is_beyond_loopback
+from copilot_proxy.network.ports import own_address
+
+HOST, PORT = PREFIX + "HOST", PREFIX + "PORT"
+_MAKE_A_KEY = "`.venv/bin/copilot-proxy keys add NAME`"
+
+
+def describe_address(old: Config) -> str:
+    reach = "your network" if is_beyond_loopback(old.host) else "this machine only"
+    return f"The present settings listen on {old.host}, port {old.port}: {reach}."
+
+
+def ask_address(
+    old: Config, stack: str, host: str | None, port: int | None, ask: Questions
+) -> dict[str, str]:
+    # A team's editors depend on FauxPilot's open port, but only while its stack is kept.
+    suggested = old.host if stack == "gpu" else old.get(HOST) or "127.0.0.1"
+    host = host or ask.text("Address to listen on (0.0.0.0 is the network)", suggested)
+    own_address(host)
+    values = {HOST: host, PORT: str(port or ask.number("Port", old.port, 65535))}
+    was_open = old.is_open_as_fauxpilot_was and is_beyond_loopback(old.host)
+    if was_open and is_beyond_loopback(host) and ANONYMOUS not in old.saved:
+        values[ANONYMOUS] = "true"
+    return values
+
+
+def advice_on_address(values: Mapping[str, str]) -> str:
+    where = f"It will listen on {values[HOST]}, port {values[PORT]}"
+    if not is_beyond_loopback(values[HOST]):
+        return f"{where}, for this machine only."
+    if not allows_anonymous(values):
+        return f"{where}, where it needs keys. {_MAKE_A_KEY} makes one."
+    return (
+        f"Warning: {where}, and until it has keys anyone who can reach this machine can use it. "
+        f"Make one with {_MAKE_A_KEY}, or run ./setup.sh --host 127.0.0.1"
+    )
