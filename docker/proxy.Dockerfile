@@ -28,12 +28,10 @@ FROM packages AS engine
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends build-essential \
     && rm -rf /var/lib/apt/lists/*
+COPY copilot_proxy/deploy/engine/lean.cmake ./
 # Not native, so that the image runs on other machines: on x86 this asks for AVX2 and no more.
-# scripts/installer/engine.py says what the prefetch flags are for.
-RUN if [ "$(uname -m)" = x86_64 ]; then \
-        export CXXFLAGS="-fprefetch-loop-arrays --param=prefetch-latency=20000 --param=simultaneous-prefetches=2000 --param=min-insn-to-prefetch-ratio=0 --param=prefetch-min-insn-to-mem-ratio=0"; \
-    fi \
-    && CMAKE_ARGS="-DLLAVA_BUILD=OFF -DGGML_NATIVE=OFF" pip wheel --wheel-dir /wheels --requirement engine.txt
+RUN CMAKE_ARGS="-DCMAKE_PROJECT_llama_cpp_INCLUDE=/src/lean.cmake -DGGML_NATIVE=OFF" \
+    pip wheel --wheel-dir /wheels --requirement engine.txt
 
 FROM proxy AS embedded
 USER root

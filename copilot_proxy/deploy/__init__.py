@@ -1,7 +1,8 @@
 """Sets up, starts, stops and checks the stack: a server on this machine, or Docker Compose.
 
-The installer imports `config`, `tools`, `local`, `down`, `gpus.inventory`, `compose.command` and
-`network.ports` before any package is installed, so those use only the standard library.
+The installer imports `config`, `tools`, `local`, `down`, `progress`, `engine`, `gpus.inventory`,
+`compose.command` and `network.ports` before any package is installed, so those use only the
+standard library.
 """
 
 from pathlib import Path

@@ -10,6 +10,8 @@ from typing import NoReturn
 from copilot_proxy.deploy import CHECKOUT, RUN_DIR, local
 from copilot_proxy.deploy.config import PREFIX, Config
 from copilot_proxy.deploy.down import down
+from copilot_proxy.deploy.engine.accelerator import CPU, Backend
+from copilot_proxy.deploy.progress import StepFailed, run_step, say
 from copilot_proxy.errors import SetupError
 from copilot_proxy.network.ports import require_free_port
 from scripts.installer.arguments import anchor_arguments, anchor_environment, settings_directory
@@ -27,7 +29,9 @@ serves a small model on this machine at http://127.0.0.1:5000.
 
   -d, --detach  Return once the server answers. ./shutdown.sh stops it.
 
-Other flags, such as --model, --host, --port and --device, go to `copilot-proxy serve`."""
+Other flags, such as --model, --host, --port and --device, go to `copilot-proxy serve`.
+
+Example: ./launch.sh -d --model qwen2.5-coder-1.5b --port 5001"""
 SHUTDOWN_USAGE = "./shutdown.sh takes no flags. It stops what ./launch.sh started, of either kind."
 
 
@@ -50,6 +54,7 @@ def launch(arguments: list[str]) -> None:
         VENV,
         device=_device(config) if config.engine == "embedded" else None,
         also_check=[lambda: require_free_port(config.host, config.port)],
+        while_building=lambda backend: _fetch_model(config, backend),
     )
     serve = [str(VENV.command), "serve", *flags]
     if not detach:
@@ -75,6 +80,15 @@ def shutdown(arguments: list[str]) -> None:
 def test(arguments: list[str]) -> NoReturn:
     install(VENV, device="cpu", extras=["dev"])
     sys.exit(run_suite(VENV, arguments))
+
+
+def _fetch_model(config: Config, backend: Backend) -> None:
+    # The default model depends on the device, and llama.cpp is not there yet to be asked.
+    settings = {**config.flags, PREFIX + "DEVICE": "cpu" if backend is CPU else "auto"}
+    try:
+        run_step("Fetching the model", [VENV.command, "pull"], RUN_DIR / "pull.log", settings)
+    except StepFailed as error:
+        say(f"{error}\nThe build goes on, and the server will try again.")
 
 
 def _hand_over(command: str, arguments: list[str]) -> NoReturn:

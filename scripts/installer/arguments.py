@@ -8,7 +8,7 @@ from copilot_proxy.deploy.config import PREFIX, Config, key_of, settings_file
 from copilot_proxy.envfile import read_env_file
 from copilot_proxy.errors import SetupError
 
-_ALWAYS_PATHS = ("_DIR", "_FILE", "_CA")
+_ALWAYS_PATHS = ("_DIR", "_FILE", "_CA", "_WORKSPACE")
 _NAMES_OR_PATHS = (PREFIX + "MODEL", PREFIX + "TOKENIZER", "VLLM_MODEL")
 
 
@@ -48,6 +48,8 @@ def anchor_environment(caller: Path) -> None:
 
 def anchor(key: str, value: str, caller: Path) -> str:
     """The setting's value, made absolute if it is a path. A model's name or hub id stays."""
+    if key == PREFIX + "WORKSPACE" and os.pathsep in value:
+        return os.pathsep.join(anchor(key, folder, caller) for folder in value.split(os.pathsep))
     if not value or value.startswith("~"):
         return value
     looks_like_path = value.startswith(".") or value.lower().endswith(".gguf")

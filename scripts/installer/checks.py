@@ -43,21 +43,27 @@ def require_venv_module() -> None:
         )
 
 
-def require_compiler() -> None:
+def has_compiler() -> bool:
     # macOS has a `c++` even without the tools, so only compiling something tells.
-    compilers = [os.environ["CXX"]] if os.environ.get("CXX") else ["c++", "g++", "clang++"]
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "probe.cpp")
         source.write_text("#include <filesystem>\nint main() {}\n")
-        for compiler in compilers:
-            command = [*shlex.split(compiler), "-std=c++17", "-fsyntax-only", str(source)]
-            if output_of(*command, timeout=120) is not None:
-                return
+        probe = ["-std=c++17", "-fsyntax-only", str(source)]
+        commands = ([*shlex.split(compiler), *probe] for compiler in _compilers())
+        return any(output_of(*command, timeout=120) is not None for command in commands)
+
+
+def require_compiler() -> None:
+    if not has_compiler():
+        raise SetupError(
+            f"No working C++ compiler was found (tried {', '.join(_compilers())}), and llama.cpp "
+            f"needs one for C++17. Fix: {compiler_fix()}"
+        )
+
+
+def compiler_fix() -> str:
     fixes = (fix for manager, fix in _COMPILER_PACKAGES.items() if shutil.which(manager))
-    raise SetupError(
-        f"No working C++ compiler was found (tried {', '.join(compilers)}), and llama.cpp needs "
-        f"one for C++17. Fix: {next(fixes, 'install g++ or clang++')}"
-    )
+    return next(fixes, "install g++ or clang++")
 
 
 def require_space(folder: Path, gigabytes: float, advice: str) -> None:
@@ -67,3 +73,7 @@ def require_space(folder: Path, gigabytes: float, advice: str) -> None:
             f"The disk that holds {folder} has {free:.1f} GB free, and the install needs "
             f"{gigabytes:g} GB. Free some space, or {advice}."
         )
+
+
+def _compilers() -> list[str]:
+    return [os.environ["CXX"]] if os.environ.get("CXX") else ["c++", "g++", "clang++"]

@@ -1,56 +1,63 @@
-"""Builds llama.cpp for this machine, unless the build in `.venv` will do."""
+"""Gets llama.cpp for this machine, unless the one in `.venv` will do."""
 
-import hashlib
 import os
 import re
-import shlex
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cache
 
+from copilot_proxy.deploy.engine.accelerator import (
+    CPU,
+    GPU_LIBRARIES,
+    NO_GPU,
+    Backend,
+    find_gpu_backend,
+)
+from copilot_proxy.deploy.engine.build import (
+    PACKAGE,
+    Build,
+    BuildFailed,
+    cpu_features,
+    users_flags,
+)
+from copilot_proxy.deploy.progress import StepFailed, say
 from copilot_proxy.deploy.tools import output_of
 from copilot_proxy.errors import SetupError
-from scripts.installer.accelerator import CPU, GPU_LIBRARIES, Backend, find_gpu_backend
-from scripts.installer.checks import require_compiler
-from scripts.installer.progress import StepFailed, say
+from scripts.installer import prebuilt
+from scripts.installer.checks import compiler_fix, has_compiler, require_compiler
 from scripts.installer.stamp import Stamp
 from scripts.installer.virtualenv import ENGINE_RECORD, VirtualEnv
-
-PACKAGE = "llama-cpp-python"
-# llama.cpp's kernel for 2 to 8 tokens reads four rows of weights at once, which defeats the
-# hardware's prefetcher. Prefetching in software halves the time of a step with four streams.
-PREFETCH_FLAGS = (
-    "-fprefetch-loop-arrays --param=prefetch-latency=20000 --param=simultaneous-prefetches=2000 "
-    "--param=min-insn-to-prefetch-ratio=0 --param=prefetch-min-insn-to-mem-ratio=0"
-)
-_BASE_FLAG = "-DLLAVA_BUILD=OFF"
-_NO_GPU = "No CUDA, Metal, ROCm or Vulkan GPU was found."
-_VECTOR_FEATURE = re.compile(r"\b(?:avx\w*|amx\w*|fma|f16c|bmi2|sve2?|i8mm|asimddp)\b")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Plan:
     backend: Backend
-    must_build: bool
+    must_build: bool = False
     may_fall_back: bool = True
+    is_prebuilt: bool = False
 
 
 def plan_engine(venv: VirtualEnv, stamp: Stamp, device: str) -> Plan:
     """Decides what to build, if anything, and says why whenever a GPU goes unused."""
     libraries = _installed_libraries(venv)
+    if not libraries and _only_prebuilt_will_do(device):
+        say(f"{prebuilt.NOTICE} For the full speed: {compiler_fix()}, and launch again.")
+        return Plan(backend=CPU, is_prebuilt=True)
     gpu, fixes = (None, []) if device == "cpu" else find_gpu_backend()
     has_gpu_build = bool(libraries & GPU_LIBRARIES)
-    if device == "gpu" and not (gpu or has_gpu_build or _users_flags()):
-        found = " ".join(fixes) or _NO_GPU
+    if device == "gpu" and not (gpu or has_gpu_build or users_flags()):
+        found = " ".join(fixes) or NO_GPU
         raise SetupError(f"{found} To run on the CPU, use --device cpu.")
     if gpu and device == "auto" and stamp.failed_backend == gpu.name:
         fixes, gpu = [f"The {gpu.name} build failed before; --device gpu tries it again."], None
     if device == "auto" and not (gpu or fixes or libraries):
-        fixes = [_NO_GPU]
+        fixes = [NO_GPU]
     if not has_gpu_build:
         for fix in fixes:
             say(fix if gpu else f"Using the CPU. {fix}")
 
-    flags_changed = _users_flags() not in ("", stamp.users_flags)
+    flags_changed = users_flags() not in ("", stamp.users_flags)
     suits = bool(libraries) and (gpu is None or has_gpu_build)
     return Plan(
         backend=gpu or CPU,
@@ -59,50 +66,67 @@ def plan_engine(venv: VirtualEnv, stamp: Stamp, device: str) -> Plan:
     )
 
 
-def ensure_engine(venv: VirtualEnv, stamp: Stamp, plan: Plan) -> None:
+def is_in_place(venv: VirtualEnv, plan: Plan) -> bool:
+    if plan.is_prebuilt:
+        return bool(_installed_libraries(venv, prebuilt.BINDINGS))
+    return not plan.must_build
+
+
+def ensure_engine(
+    venv: VirtualEnv, stamp: Stamp, plan: Plan, meanwhile: Callable[[], None]
+) -> None:
+    """Calls `meanwhile` once: beside the compiler, if there is one, and before using pip."""
+    meanwhile = cache(meanwhile)
+    if plan.is_prebuilt:
+        meanwhile()
+        if not (is_in_place(venv, plan) and prebuilt.works(venv)):
+            prebuilt.install(venv)
+        return
     if not plan.must_build:
+        meanwhile()
         if _works(venv):
             return
         require_compiler()
     try:
-        _build(venv, plan.backend)
+        _build(venv, plan.backend, meanwhile)
         if plan.backend is not CPU:
             stamp.failed_backend = ""
-    except StepFailed as error:
+    except BuildFailed as error:
         if plan.backend is CPU or not plan.may_fall_back:
             raise
         say(f"{error}\nFalling back to the CPU; --device gpu tries {plan.backend.name} again.")
         if _made_for_another_cpu(stamp) or not _works(venv):
-            _build(venv, CPU)
+            _build(venv, CPU, meanwhile)
         stamp.failed_backend = plan.backend.name
-    stamp.users_flags = _users_flags()
-    stamp.cpu_features = _cpu_features()
+    stamp.users_flags = users_flags()
+    stamp.cpu_features = cpu_features()
 
 
-def _build(venv: VirtualEnv, backend: Backend, *, use_cache: bool = True) -> None:
-    flags = " ".join(filter(None, [_BASE_FLAG, backend.cmake_flag, _users_flags()]))
-    environment = {**backend.environment, "CMAKE_ARGS": flags, "CXXFLAGS": compiler_flags()}
-    cache = (
-        ["--cache-dir", _cache_folder(backend, environment)] if use_cache else ["--no-cache-dir"]
-    )
-    log = f"build-{backend.library}.log"
-    venv.pip_install(
-        f"Building llama.cpp for {backend.name} (once; it takes several minutes)",
-        *("--verbose", "--force-reinstall", "--no-deps", _pin(venv)),
-        *cache,
-        log=log,
-        environment=environment,
-    )
+def _build(venv: VirtualEnv, backend: Backend, meanwhile: Callable[[], None]) -> None:
+    build = Build(_pin(venv), backend)
+    if wheel := build.find_wheel():
+        meanwhile()
+        with suppress(StepFailed):
+            venv.replace_package("Installing the llama.cpp that was built before", wheel)
+            if _works(venv):
+                return
+        say("The cached build no longer loads on this machine.")
+        wheel.unlink()
+    wheel = build.make_wheel(venv.python, venv.logs / f"build-{backend.library}.log", meanwhile)
+    venv.replace_package("Installing llama.cpp", wheel)
     # An index can offer a ready-made wheel, which pip prefers whatever the flags say.
-    if _works(venv) and (_users_flags() or backend.library in _installed_libraries(venv)):
-        return
-    if not use_cache or b"Building wheel" in (venv.logs / log).read_bytes():
-        raise StepFailed(
+    if not (_works(venv) and (users_flags() or backend.library in _installed_libraries(venv))):
+        wheel.unlink()
+        raise BuildFailed(
             f"llama.cpp does not load, or lacks {backend.name}. "
             f"To see why, run: {venv.python} -c 'import llama_cpp'"
         )
-    say("The cached build no longer loads on this machine.")
-    _build(venv, backend, use_cache=False)
+
+
+def _only_prebuilt_will_do(device: str) -> bool:
+    """Whoever names a GPU, a compiler or flags wants a build, and is told why there is none."""
+    wants_a_build = device == "gpu" or os.environ.get("CXX") or users_flags()
+    return not wants_a_build and prebuilt.exists_for_this_machine() and not has_compiler()
 
 
 def _works(venv: VirtualEnv) -> bool:
@@ -114,32 +138,17 @@ def _works(venv: VirtualEnv) -> bool:
     return output_of(venv.python, "-I", "-c", script, timeout=300) is not None
 
 
-def compiler_flags() -> str:
-    compiler = shlex.split(os.environ.get("CXX") or "c++")
-    macros = output_of(*compiler, "-dM", "-E", "-x", "c++", os.devnull) or ""
-    is_gcc_on_x86 = "__GNUC__" in macros and "__x86_64__" in macros and "__clang__" not in macros
-    return f"{os.environ.get('CXXFLAGS', '')} {PREFETCH_FLAGS if is_gcc_on_x86 else ''}".strip()
-
-
-def _cache_folder(backend: Backend, environment: dict[str, str]) -> str:
-    """pip's wheel cache ignores how a wheel was built, so each kind of build gets its own."""
-    recipe = (sorted(environment.items()), backend.cards, _cpu_features())
-    key = hashlib.sha256(repr(recipe).encode()).hexdigest()[:12]
-    caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return str(caches / "copilot-proxy" / "builds" / f"{backend.library}-{key}")
-
-
 def _pin(venv: VirtualEnv) -> str:
     # Python 3.10 has no TOML reader.
     pyproject = (venv.checkout / "pyproject.toml").read_text(encoding="utf-8")
-    if match := re.search(rf'"({PACKAGE}==[\w.]+)"', pyproject):
+    if match := re.search(rf'"({PACKAGE}==[\w.]+)', pyproject):
         return match[1]
     raise SetupError(f"pyproject.toml must pin {PACKAGE} with ==.")
 
 
-def _installed_libraries(venv: VirtualEnv) -> set[str]:
+def _installed_libraries(venv: VirtualEnv, pin: str | None = None) -> set[str]:
     """The backends in the installed build: none if it is absent or is not the pinned version."""
-    record = ENGINE_RECORD.replace("*", _pin(venv).partition("==")[2])
+    record = ENGINE_RECORD.replace("*", (pin or _pin(venv)).partition("==")[2])
     return {
         re.split("[-.]", library.name)[1]
         for found in venv.path.glob(f"lib/python*/site-packages/{record}")
@@ -147,17 +156,6 @@ def _installed_libraries(venv: VirtualEnv) -> set[str]:
     }
 
 
-def _users_flags() -> str:
-    return os.environ.get("CMAKE_ARGS", "").replace(_BASE_FLAG, "").strip()
-
-
 def _made_for_another_cpu(stamp: Stamp) -> bool:
     """A build uses every vector instruction of the CPU that made it, and dies on one with fewer."""
-    return not set(stamp.cpu_features) <= set(_cpu_features())
-
-
-def _cpu_features() -> list[str]:
-    try:
-        return sorted(set(_VECTOR_FEATURE.findall(Path("/proc/cpuinfo").read_text())))
-    except OSError:
-        return []
+    return not set(stamp.cpu_features) <= set(cpu_features())

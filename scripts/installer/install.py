@@ -4,13 +4,16 @@ import fcntl
 import hashlib
 import re
 import tempfile
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.metadata import PathDistribution
 from pathlib import Path
 
+from copilot_proxy.deploy.engine.accelerator import Backend
+from copilot_proxy.deploy.engine.build import PACKAGE
+from copilot_proxy.deploy.progress import say
+from copilot_proxy.deploy.tools import output_of
 from scripts.installer import checks, engine
-from scripts.installer.progress import say
 from scripts.installer.stamp import Stamp
 from scripts.installer.virtualenv import VirtualEnv
 
@@ -23,37 +26,56 @@ def install(
     device: str | None,
     extras: Collection[str] = (),
     also_check: Sequence[checks.Check] = (),
+    while_building: Callable[[Backend], None] = lambda _: None,
 ) -> None:
-    """With no `device`, llama.cpp is left out, and no compiler is needed."""
+    """With no `device`, llama.cpp is left out. `while_building` may use the other packages."""
     with _one_at_a_time(venv):
         stamp = Stamp.read(venv.path)
         plan = engine.plan_engine(venv, stamp, device) if device else None
-        must_build = plan is not None and plan.must_build
         is_current = _is_current(venv, stamp) and set(extras) <= set(stamp.extras)
-        if is_current and (plan is None or (stamp.has_engine and not must_build)):
+        if is_current and (plan is None or (stamp.has_engine and engine.is_in_place(venv, plan))):
             checks.run_checks(also_check)
             return
 
-        checks.run_checks([*_machine_checks(venv, extras, must_build), *also_check])
+        checks.run_checks([*_machine_checks(venv, extras, plan), *also_check])
         has_moved = stamp.checkout not in ("", str(venv.checkout))
         site_packages = venv.repair(has_moved=has_moved)
         is_outdated = stamp.pyproject_hash != _pyproject_hash(venv)
         stamp.checkout, stamp.pyproject_hash = str(venv.checkout), ""
         stamp.write(venv.path)
 
-        # Left alone when it can be, since building even this needs the network.
-        if is_outdated or not any(site_packages.glob(_PROJECT_RECORD)):
-            venv.pip_install("Installing copilot-proxy", "--no-deps", "--editable", venv.checkout)
         stamp.extras = sorted({*stamp.extras, *extras})
-        declared = PathDistribution(next(site_packages.glob(_PROJECT_RECORD))).requires or []
-        venv.pip_install("Installing its packages", *requirements_of(declared, stamp.extras))
+
+        def prepare_the_rest() -> None:
+            _install_packages(venv, site_packages, stamp.extras, is_outdated=is_outdated)
+            if plan and plan.must_build:
+                while_building(plan.backend)
+
         if plan:
-            engine.ensure_engine(venv, stamp, plan)
+            engine.ensure_engine(venv, stamp, plan, meanwhile=prepare_the_rest)
+        else:
+            prepare_the_rest()
         # An install without llama.cpp has not checked it against the new pin.
         stamp.has_engine = plan is not None
         stamp.pyproject_hash = _pyproject_hash(venv)
         stamp.contents = sorted(_contents(site_packages))
         stamp.write(venv.path)
+
+
+def _install_packages(
+    venv: VirtualEnv, site_packages: Path, extras: Collection[str], *, is_outdated: bool
+) -> None:
+    # Left alone when it can be, since building even this needs the network.
+    if is_outdated or not any(site_packages.glob(_PROJECT_RECORD)):
+        venv.pip_install("Installing copilot-proxy", "--no-deps", "--editable", venv.checkout)
+    declared = PathDistribution(next(site_packages.glob(_PROJECT_RECORD))).requires or []
+    requirements = requirements_of(declared, extras)
+    if extras:
+        venv.pip_install("Installing its packages", *requirements)
+        return
+    # Bytecode is half of pip's work, and most of it is for other engines than the one in use.
+    venv.pip_install("Installing its packages", "--no-compile", *requirements)
+    output_of(venv.python, "-I", "-c", "import copilot_proxy.cli, copilot_proxy.server")
 
 
 def requirements_of(declared: Sequence[str], extras: Collection[str]) -> list[str]:
@@ -65,21 +87,23 @@ def requirements_of(declared: Sequence[str], extras: Collection[str]) -> list[st
     return [
         re.sub(r"""extra\s*==\s*["']([^"']+)["']""", as_marker, requirement)
         for requirement in declared
-        if not requirement.startswith(engine.PACKAGE)
+        if not requirement.startswith(PACKAGE)
     ]
 
 
 def _machine_checks(
-    venv: VirtualEnv, extras: Collection[str], must_build: bool
+    venv: VirtualEnv, extras: Collection[str], plan: engine.Plan | None
 ) -> Iterator[checks.Check]:
     is_new = venv.site_packages() is None
     if is_new:
         yield checks.require_venv_module
-    if must_build:
+    if plan and plan.must_build:
         yield checks.require_compiler
         yield lambda: checks.require_space(Path(tempfile.gettempdir()), 1, "set TMPDIR")
     # Every extra brings torch.
     gigabytes = (2 if extras else 1) if is_new else 0.3
+    if plan and plan.is_prebuilt and not engine.is_in_place(venv, plan):
+        gigabytes += 1
     yield lambda: checks.require_space(venv.checkout, gigabytes, "clone onto another disk")
 
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import IO
 
-from scripts.installer.progress import say
+from copilot_proxy.deploy.progress import say
 from scripts.installer.virtualenv import VirtualEnv
 
 INSTANT_CHECKS = (["ruff", "check"], ["ruff", "format", "--check"])

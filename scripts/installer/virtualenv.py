@@ -7,9 +7,9 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
+from copilot_proxy.deploy.progress import pip_command, run_step
 from copilot_proxy.deploy.tools import output_of
 from copilot_proxy.errors import SetupError
-from scripts.installer.progress import run_step
 
 ENGINE_RECORD = "llama_cpp_python-*.dist-info"
 
@@ -51,14 +51,13 @@ class VirtualEnv:
         return site_packages
 
     def pip_install(
-        self,
-        title: str,
-        *arguments: str | Path,
-        log: str = "pip.log",
-        environment: Mapping[str, str] | None = None,
+        self, title: str, *arguments: str | Path, environment: Mapping[str, str] | None = None
     ) -> None:
-        pip = [str(self.python), "-Im", "pip", "--disable-pip-version-check", "--no-input"]
-        run_step(title, [*pip, "install", *arguments], self.logs / log, environment)
+        command = pip_command(self.python, "install", *arguments)
+        run_step(title, command, self.logs / "pip.log", environment)
+
+    def replace_package(self, title: str, wheel: Path) -> None:
+        self.pip_install(title, "--force-reinstall", "--no-deps", wheel)
 
     def _create(self) -> None:
         # Scripts hold the old location. Without them their packages count as damaged, and pip

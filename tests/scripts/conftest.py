@@ -24,7 +24,9 @@ def first_launch(tmp_path_factory):
     checkout = Checkout(folder / "home")
     checkout.create()
     checkout.programs.add("nvcc", "exit 0")
-    output = checkout.run("launch.sh", BUILD_SECONDS="1")
+    output = checkout.run(
+        "launch.sh", "--model=some-model", BUILD_WAITS_FOR=str(checkout.home / "pulled")
+    )
     return checkout.home, checkout.home.rename(folder / "copy"), output
 
 

@@ -17,10 +17,20 @@ pytestmark = pytest.mark.skipif(psutil.MACOS, reason="A Mac builds for Metal, wh
 def test_first_launch_builds_for_the_cpu_when_there_is_nvcc_but_no_gpu(first_launch, installed):
     output = first_launch[2]
     assert "Using the CPU. No CUDA" in output
-    assert "compiled 25%" in output
     assert installed.builds == ["cpu"]
     assert (installed.site_packages / "server_library").is_dir()
     assert not (installed.site_packages / "dev_library").exists()
+
+
+def test_the_model_is_fetched_while_the_compiler_works(installed):
+    """The first launch's build does not end until it has been."""
+    assert (installed.home / "pulled").read_text() == "some-model on cpu"
+
+
+def test_a_model_that_cannot_be_fetched_does_not_cost_the_build(installed):
+    installed.declare(engine="2.0")
+    assert "there is no such model" in installed.run("launch.sh", "--model", "no-such-model")
+    assert (installed.site_packages / "llama_cpp_python-2.0.dist-info").is_dir()
 
 
 def test_second_launch_needs_no_pip_or_compiler(installed):
@@ -128,7 +138,7 @@ def test_a_checkout_moved_to_another_python_keeps_the_build(installed):
 
 def test_a_stopped_build_leaves_no_compiler_running_and_the_next_launch_finishes(installed):
     installed.declare(engine="2.0")
-    with installed.start("launch.sh", BUILD_SECONDS="300") as launch:
+    with installed.start("launch.sh", BUILD_WAITS_FOR="/never") as launch:
         while installed.builds != ["cpu", "cpu"]:
             assert launch.poll() is None, launch.stdout.read()
             time.sleep(0.05)

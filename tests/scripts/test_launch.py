@@ -31,6 +31,7 @@ def elsewhere(installed):
         (["--model", "my models", "--threads", "2"], ["--model", "@/my models", "--threads", "2"]),
         (["--model=missing é.gguf"], ["--model=@/missing é.gguf"]),
         (["--model", "owner/name"], ["--model", "owner/name"]),
+        (["--workspace", ".", "--workspace=a:/b"], ["--workspace", "@", "--workspace=@/a:/b"]),
         (["--model", "smollm2-135m"], ["--model", "smollm2-135m"]),
     ],
 )
@@ -85,6 +86,13 @@ def test_shutdown_stops_a_server_in_the_foreground(installed):
 
 def test_a_detached_server_that_dies_is_an_error(installed):
     assert "stopped with status 3" in installed.run("launch.sh", "-d", "--crash", status=1)
+
+
+def test_a_relaunch_keeps_the_last_three_logs(installed):
+    for number in range(5):
+        installed.run("launch.sh", "-d", "--crash", f"--slots={number}", status=1)
+    logs = sorted(installed.path.glob(".run/server-*"))
+    assert [started(log.read_text())["arguments"][-1][-1] for log in logs] == list("4321")
 
 
 def test_a_process_id_that_another_program_now_has_is_left_alone(installed):

@@ -2,12 +2,10 @@
 
 import pytest
 
-from copilot_proxy.deploy import CHECKOUT
+from copilot_proxy.deploy.engine import accelerator
+from copilot_proxy.deploy.progress import run_step, status_of
 from copilot_proxy.errors import SetupError
-from scripts.installer import accelerator
 from scripts.installer.checks import require_compiler, require_space
-from scripts.installer.engine import PREFETCH_FLAGS, compiler_flags
-from scripts.installer.progress import status_of
 from tests.deploy.programs import RTX_3090, Programs
 
 VULKAN = "\tdeviceType         = PHYSICAL_DEVICE_TYPE_{}\n\tdeviceName         = {}\n"
@@ -64,26 +62,6 @@ def test_a_compiler_must_really_compile(programs, monkeypatch):
         require_compiler()
 
 
-@pytest.mark.parametrize(
-    ("macros", "added"),
-    [
-        ("__GNUC__ __x86_64__", f" {PREFETCH_FLAGS}"),
-        ("__GNUC__ __x86_64__ __clang__", ""),
-        ("__GNUC__ __aarch64__", ""),
-    ],
-)
-def test_only_gcc_on_x86_is_asked_to_prefetch(programs, monkeypatch, macros, added):
-    programs.prints("g++", macros)
-    monkeypatch.setenv("CXX", "g++")
-    monkeypatch.setenv("CXXFLAGS", "-pipe")
-    assert compiler_flags() == f"-pipe{added}"
-
-
-@pytest.mark.parametrize("name", ["docker/proxy.Dockerfile", "docs/install.md"])
-def test_the_copies_of_those_flags_are_current(name):
-    assert f'CXXFLAGS="{PREFETCH_FLAGS}"' in (CHECKOUT / name).read_text()
-
-
 def test_too_little_disk_is_refused(tmp_path):
     require_space(tmp_path, 0, "")
     with pytest.raises(SetupError, match="Free some space, or move"):
@@ -101,3 +79,8 @@ def test_too_little_disk_is_refused(tmp_path):
 )
 def test_progress_is_read_from_ninja_make_and_pip(output, status):
     assert status_of(output) == status
+
+
+def test_a_long_step_says_how_far_it_has_come(tmp_path, capsys):
+    run_step("Building", ["sh", "-c", "echo '[38/152] g++'; sleep 0.4"], tmp_path / "log")
+    assert "compiled 25%" in capsys.readouterr().err

@@ -57,7 +57,8 @@ def _compile():
     with Path(os.environ["BUILDS_FILE"]).open("a") as builds:
         print(backend, file=builds)
     print("[38/152] /usr/bin/g++ -c ggml.cpp", flush=True)
-    time.sleep(float(os.environ.get("BUILD_SECONDS", "0")))
+    while (awaited := os.environ.get("BUILD_WAITS_FOR")) and not Path(awaited).exists():
+        time.sleep(0.05)
     if os.environ.get("BUILD_FAILS") == backend:
         raise SystemExit("ggml.cu(1): error: unsupported GNU version")
     return {f"llama_cpp/lib/libggml-{name}.so": "" for name in ("base", "cpu", backend)}

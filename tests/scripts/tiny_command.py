@@ -1,4 +1,4 @@
-"""`copilot-proxy` in a stand-in checkout. `serve` reports how it was started; the rest is real."""
+"""`copilot-proxy` in a stand-in checkout. Only `serve` and `pull` are acted out."""
 
 import json
 import os
@@ -10,6 +10,9 @@ from socketserver import TCPServer
 
 def main():
     checkout = Path(sys.prefix).parent
+    if sys.argv[1] == "pull":
+        pull()
+        return
     if sys.argv[1] != "serve":
         python = os.environ["REAL_PYTHON"]
         script = (
@@ -24,3 +27,12 @@ def main():
         TCPServer.allow_reuse_address = True
         address = ("127.0.0.1", int(os.environ["COPILOT_PROXY_PORT"]))
         TCPServer(address, BaseHTTPRequestHandler).serve_forever()
+
+
+def pull():
+    model = os.environ.get("COPILOT_PROXY_MODEL", "the default")
+    if model == "no-such-model":
+        sys.exit("error: there is no such model")
+    Path(os.environ["HOME"], "pulled").write_text(
+        f"{model} on {os.environ['COPILOT_PROXY_DEVICE']}"
+    )

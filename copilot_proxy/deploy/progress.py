@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from copilot_proxy.errors import SetupError
@@ -15,6 +15,8 @@ from copilot_proxy.errors import SetupError
 # Ninja counts steps, and make counts percent.
 _BUILD_STEP = re.compile(r"^\s*\[\s*(\d+)(?:/([1-9]\d*)|%)\]", re.MULTILINE)
 _PIP_STEP = re.compile(r"^(Collecting [\w.-]+|Installing collected packages)", re.MULTILINE)
+# pip calls it an error that packages are missing while they are still being installed.
+_ERROR = re.compile(r"\berror\b(?::| at )(?! pip's dependency resolver)", re.IGNORECASE)
 _ADVICE = (
     (
         re.compile("CERTIFICATE_VERIFY_FAILED"),
@@ -45,13 +47,31 @@ def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
+def pip_command(python: Path, *arguments: str | Path) -> list[str | Path]:
+    return [python, "-Im", "pip", "--disable-pip-version-check", "--no-input", *arguments]
+
+
 def run_step(
     title: str,
     command: Sequence[str | Path],
     log: Path,
     environment: Mapping[str, str] | None = None,
 ) -> None:
+    with running_step(title, command, log, environment):
+        pass
+
+
+@contextlib.contextmanager
+def running_step(
+    title: str,
+    command: Sequence[str | Path],
+    log: Path,
+    environment: Mapping[str, str] | None = None,
+    failure: type[SetupError] = StepFailed,
+) -> Iterator[None]:
+    """The step runs beside the block, and is waited for after it. An error there stops the step."""
     say(f"{title} ...")
+    started = time.monotonic()
     with log.open("wb") as output:
         step = subprocess.Popen(
             command,
@@ -62,14 +82,13 @@ def run_step(
             start_new_session=True,
         )
     try:
-        _show_progress(step, log)
+        yield
+        _show_progress(step, log, started)
     except BaseException:
-        # The compilers are pip's grandchildren, and would otherwise run on.
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(step.pid, signal.SIGTERM)
+        _stop(step)
         raise
     if step.returncode != 0:
-        raise StepFailed(_explain(title, log))
+        raise failure(_explain(title, log))
 
 
 def status_of(output: str) -> str | None:
@@ -82,9 +101,8 @@ def status_of(output: str) -> str | None:
     return None
 
 
-def _show_progress(step: "subprocess.Popen[bytes]", log: Path) -> None:
+def _show_progress(step: "subprocess.Popen[bytes]", log: Path, started: float) -> None:
     on_terminal = sys.stderr.isatty()
-    started = time.monotonic()
     status, next_line = "working", started
     with log.open(errors="replace") as output:
         while not _has_ended(step):
@@ -101,6 +119,15 @@ def _show_progress(step: "subprocess.Popen[bytes]", log: Path) -> None:
         print("\r\x1b[K", end="", file=sys.stderr, flush=True)
 
 
+def _stop(step: "subprocess.Popen[bytes]") -> None:
+    if sys.platform == "win32":
+        step.terminate()
+        return
+    # The compilers are pip's grandchildren, and would otherwise run on.
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(step.pid, signal.SIGTERM)
+
+
 def _has_ended(step: "subprocess.Popen[bytes]") -> bool:
     with contextlib.suppress(subprocess.TimeoutExpired):
         step.wait(timeout=0.25)
@@ -110,7 +137,7 @@ def _has_ended(step: "subprocess.Popen[bytes]") -> bool:
 def _explain(title: str, log: Path) -> str:
     output = log.read_text(errors="replace")
     lines = [line.strip()[:200] for line in output.splitlines() if line.strip()]
-    errors = [line for line in lines if re.search(r"(?i)\berror\b(:| at )", line)]
+    errors = [line for line in lines if _ERROR.search(line)]
     advice = [text for pattern, text in _ADVICE if pattern.search(output)]
     details = [*(errors[:3] or lines[-3:]), *advice[:1], f"The whole output is in {log}."]
     return "\n  ".join([f"{title} failed.", *details])

@@ -24,6 +24,7 @@ class Backend:
 
 CPU = Backend("CPU", "cpu", "-DGGML_METAL=OFF" if platform.system() == "Darwin" else "")
 GPU_LIBRARIES = frozenset({"cuda", "hip", "metal", "vulkan"})
+NO_GPU = "No CUDA, Metal, ROCm or Vulkan GPU was found."
 
 
 class MissingToolkit(Exception):

@@ -1,0 +1,35 @@
+"""`copilot-proxy build-engine`: what launch.sh does for llama.cpp, for any other install."""
+
+import sys
+from importlib.metadata import requires
+from importlib.util import find_spec
+from pathlib import Path
+
+from copilot_proxy.deploy.engine.accelerator import CPU, NO_GPU, find_gpu_backend
+from copilot_proxy.deploy.engine.build import PACKAGE, SMOKE_TEST, Build, builds_folder
+from copilot_proxy.deploy.progress import pip_command, run_step, say
+from copilot_proxy.errors import SetupError
+
+
+def build_engine(device: str, *, afresh: bool) -> None:
+    gpu, fixes = (None, []) if device == "cpu" else find_gpu_backend()
+    if device == "gpu" and gpu is None:
+        raise SetupError(f"{' '.join(fixes) or NO_GPU} To run on the CPU, use --device cpu.")
+    for fix in fixes:
+        say(fix)
+    build, python = Build(_pin(), gpu or CPU), Path(sys.executable)
+    builds_folder().mkdir(parents=True, exist_ok=True)
+    log = builds_folder() / "build-engine.log"
+    if find_spec("pip") is None:  # as under uv
+        run_step("Installing pip", [python, "-Im", "ensurepip"], log)
+    wheel = (not afresh and build.find_wheel()) or build.make_wheel(python, log)
+    reinstall = pip_command(python, "install", "--force-reinstall", "--no-deps", wheel)
+    run_step("Installing llama.cpp", reinstall, log)
+    run_step("Installing what it imports", pip_command(python, "install", build.pin), log)
+    run_step("Checking llama.cpp", [python, "-Im", SMOKE_TEST], log)
+    print(f"llama.cpp is built for {build.backend.name}. Restart any server that is running.")
+
+
+def _pin() -> str:
+    [requirement] = (line for line in requires("copilot-proxy") or [] if line.startswith(PACKAGE))
+    return requirement.partition(";")[0].strip()
