@@ -59,6 +59,12 @@ def test_the_file_is_read_back(layout):
     assert edit.editor == Editor(path="src/a.py", snippets=snippets)
 
 
+def test_an_indent_is_not_taken_for_the_space_after_a_line_number():
+    file = element("current_file_content", "current_file_path: a.py\n7|  a\n8|  b\n")
+    area = element("area_around_code_to_edit", element("code_to_edit", "  b<|cursor|>\n"))
+    assert read_next_edit([file + area], "  b").prefix == "  a\n  b"
+
+
 @pytest.mark.parametrize(
     ("window", "text", "num_replaced", "answer"),
     [

@@ -13,11 +13,7 @@ from copilot_proxy.completion.request import Editor, Snippet
 MAX_PROMPT_LENGTH = 2**18  # characters; Copilot sends at most 12,285 tokens
 
 _CURSOR = "<|cursor|>"
-_AREA, _WINDOW, _SNIPPET = (
-    "area_around_code_to_edit",
-    "code_to_edit",
-    "recently_viewed_code_snippet",
-)
+_AREA, _WINDOW = "area_around_code_to_edit", "code_to_edit"
 _TAG_LINE = re.compile(rf"^<\|/?(?:{_AREA}|{_WINDOW})\|>\n", re.M)
 _LINE_NUMBERS = [re.compile(r"^\d+\| ", re.M), re.compile(r"^\d+\|", re.M)]
 
@@ -77,8 +73,9 @@ def read_next_edit(messages: Sequence[str], prediction: str | None) -> NextEdit 
         return None
 
     others, file, _ = _split(context, "current_file_content")
-    path, text = _read_file(_TAG_LINE.sub("", file).replace(_CURSOR, ""))
-    if text.count(shown := above + before + after + below) == 1:
+    shown = above + before + after + below
+    path, text = _read_file(_TAG_LINE.sub("", file).replace(_CURSOR, ""), holding=shown)
+    if text.count(shown) == 1:
         top, bottom = text.split(shown)
         above, below = top + above, below + bottom
     editor = Editor(path=path, snippets=_snippets(others))
@@ -92,12 +89,13 @@ def _split(text: str, tag: str) -> tuple[str, str, str]:
     return (before, inside, after.removeprefix("\n")) if start and end else (text, "", "")
 
 
-def _read_file(text: str) -> Snippet:
+def _read_file(text: str, *, holding: str = "") -> Snippet:
+    """Text that it is known to hold tells a space after a line's number from an indent."""
     heading, _, text = text.partition("\n")
     path = heading.partition("_file_path: ")[2].removesuffix(" (truncated)")
     for numbers in _LINE_NUMBERS:
         plain, count = numbers.subn("", text)
-        if count == text.count("\n"):
+        if count == text.count("\n") and holding in plain:
             return Snippet(path, plain)
     return Snippet(path, text)
 
@@ -106,7 +104,7 @@ def _snippets(text: str) -> tuple[Snippet, ...]:
     """The latest that was looked at comes first."""
     snippets: list[Snippet] = []
     while len(snippets) < MAX_SNIPPETS:
-        text, file, _ = _split(text, _SNIPPET)
+        text, file, _ = _split(text, "recently_viewed_code_snippet")
         if not file:
             break
         snippets.append(_read_file(file))
