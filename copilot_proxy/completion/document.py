@@ -46,7 +46,7 @@ def _from_ids(ids: tuple[int, ...], request: CompletionRequest, tokenizer: Token
     tokenizer.check_ids(ids, param="prompt")
     if request.suffix:
         raise InvalidRequest("suffix: it needs a text prompt, not token ids.", param="suffix")
-    text = tokenizer.decode(ids).decode(errors="replace")
+    text = tokenizer.spell(ids).decode(errors="replace")
     return Document(prefix=text, content=ids, stops=request.stops)
 
 

@@ -47,6 +47,8 @@ def make_jobs(
     )
     job = replace(job, is_background=request.is_unhurried and job.can_resume)
     job = fit_to_engine(job, model.abilities)
+    if job.score_prompt:
+        job = _for_scoring(job, prompt, model)
     if min_confidence:
         count = NUM_ALTERNATIVES if model.abilities.alternatives and not request.echo else 0
         job = replace(job, logprobs=max(job.logprobs or 0, count))
@@ -57,6 +59,17 @@ def make_jobs(
         for number in range(request.num_candidates)
     ]
     return [replace(job, max_new_tokens=0), *candidates] if job.score_prompt else candidates
+
+
+def _for_scoring(job: Job, prompt: Prompt, model: Model) -> Job:
+    if any(prompt.num_dropped):
+        raise InvalidRequest(
+            "prompt: one that is scored is never cut, and with max_tokens it does not fit the "
+            f"context of {model.context_length} tokens.",
+            param="prompt",
+        )
+    # Harnesses ask for one token and drop the last score, so even an end token is listed.
+    return replace(job, end_ids=frozenset()) if job.max_new_tokens == 1 else job
 
 
 def _for_candidate(sampling: Sampling, number: int) -> Sampling:

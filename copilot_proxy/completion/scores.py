@@ -28,11 +28,11 @@ def describe_prompt(scoring: Choice, tokenizer: Tokenizer) -> tuple[ScoredToken,
         raise EngineFailure("The engine did not score the prompt.")
     prompt, decoder = scoring.prompt, utf8_decoder()
     scored = list(zip(prompt.ids, [None, *scoring.prefill.scores], strict=True))
-    offset, tokens = prompt.num_dropped[0], []
+    offset, tokens = 0, []
     for token_id, score in scored[prompt.before_cursor]:
         token = Token(tokenizer.pieces[token_id], token_id, score)
         tokens.append(_describe(token, offset, scoring.job.logprobs or 0, tokenizer))
-        text = decoder.decode(token.data)
+        text = decoder.decode(tokenizer.spell([token_id]))
         if len(tokens) == 1 and not scoring.document.prefix.startswith(text, offset):
             text = text.removeprefix(" ")  # SentencePiece's own
         offset += len(text)

@@ -90,6 +90,25 @@ def test_logprobs_cover_prompt_and_answer_and_point_into_the_text(scoring_server
         assert [value for part in parts for value in part[key]] == scores[key]
 
 
+def test_a_scored_prompt_is_never_cut(scoring_server):
+    response = scoring_server.post(prompt="x = 1\n" * 4000, echo=True, logprobs=0, max_tokens=0)
+    assert (response.status_code, response.json()["error"]["param"]) == (400, "prompt")
+
+
+def test_an_echoed_control_token_is_in_the_text(scoring_server, smollm2_tokenizer):
+    text = "a<|endoftext|>b"
+    ask = {"prompt": smollm2_tokenizer.encode_with_controls(text), "max_tokens": 0}
+    [choice] = scoring_server.complete(**ask, echo=True, logprobs=0)["choices"]
+    assert choice["text"] == "".join(choice["logprobs"]["tokens"]) == text
+    assert choice["logprobs"]["text_offset"] == [0, 1, len(text) - 1]
+
+
+def test_the_one_token_after_a_scored_prompt_is_listed_even_if_it_is_the_end(scoring_server):
+    ask = {"prompt": "x", "echo": True, "logprobs": 1, "max_tokens": 1, "logit_bias": {0: 100}}
+    [choice] = scoring_server.complete(**ask)["choices"]
+    assert (choice["text"], choice["logprobs"]["tokens"]) == ("x", ["x", "<|endoftext|>"])
+
+
 def test_best_of_returns_the_likeliest_and_counts_them_all(full_server):
     ask = {"prompt": "# A", "temperature": 1, "seed": 3, "max_tokens": 3, "top_k": 5}
     candidates = full_server.complete(n=3, logprobs=0, **ask)
