@@ -66,7 +66,7 @@ class Job:
     is_background: bool = False  # nobody waits for it, so its work may be dropped at any moment
     keeps_cache: bool = False  # a later job is likely to begin with most of this prompt
     draft_ids: tuple[int, ...] | None = None  # a hint: tokens that the output may well repeat
-    counts: Counts | None = None  # a hint: an engine that has logits mixes them in
+    counts: Counts | None = None  # to be mixed into the model's probabilities
     made_for: ModelIdentity | None = None  # the model whose ids these are
 
     @property
@@ -130,6 +130,7 @@ class Abilities:
     )
     # It takes the likeliest spelling of a forced start, and scores its tokens given that text.
     searches_spellings: bool = False
+    mixes_counts: bool = False
     can_be_timed: bool = True  # the wait for its first token is the prefill, and no generation
 
 

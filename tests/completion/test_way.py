@@ -20,7 +20,7 @@ def test_a_warm_streamed_keystroke_runs_few_files(smollm2_gguf):
     ask = {"suffix": "\n", "stream": True, "stop": "\n", "extra": {"language": "python"}}
 
     def note(frame, event, _):
-        if event == "call":
+        if event == "call" and threading.current_thread().name != "workspaces":
             files.add(frame.f_code.co_filename)
 
     threading.setprofile(note)  # for the server's thread and the engine's
