@@ -48,6 +48,7 @@ class Choice:
         self._written = ""  # by the model, short of any stop
         self._held = ""  # follows that, and may begin a stop
         self._shown = ""  # the start of what was written
+        self.num_replaced = 0  # characters after the cursor that the text stands for
         self._tokens: list[Placed] = []
         self._num_characters_sent = self._num_tokens_sent = 0
 
@@ -80,10 +81,10 @@ class Choice:
 
     def add(self, step: Step) -> None:
         self.prefill, self.earlier_prompt = step.prefill, step.earlier_prompt
-        if any(map(self._write, step.tokens)):
-            self._show("stop")
-        elif step.tokens:
-            self._show(None)
+        # Doubt may end the text at any token, and the rules must not have seen past that one.
+        for tokens in [[token] for token in step.tokens] if self.min_confidence else [step.tokens]:
+            if tokens and not self.finish_reason:
+                self._show("stop" if any(map(self._write, tokens)) else None)
         if step.finish_reason and not self.finish_reason:
             # A character that max_tokens cut in two stays in the decoder: half is of no use.
             self._written += self._held
@@ -130,7 +131,7 @@ class Choice:
         if self._is_scored:
             sure = self._sure_part(draft, is_cut_off=reason == "length")
             self.has_next_piece, draft = sure.is_over and not draft.is_over, sure
-        self._shown = draft.text
+        self._shown, self.num_replaced = draft.text, draft.num_replaced
         if draft.is_over:
             was_cut = self._written[len(draft.text) :].strip()
             self.finish_reason = "stop" if was_cut or reason is None else reason
@@ -143,8 +144,15 @@ class Choice:
             return draft.hold_from(0)
         whole = Draft(draft.text, draft.is_over and not is_cut_off)  # max_tokens may split a name
         written, cursor = self._written + self._held, self.document.cursor
-        sure = sure_part(whole, written, self._tokens, cursor, self.min_confidence)
-        return Draft(sure.text, sure.is_over or draft.is_over)
+        limit = self.min_confidence
+        sure = sure_part(whole, written, self._tokens, cursor, limit)
+        if cursor and sure.is_over and not draft.is_over and written[len(draft.text) :].strip():
+            # The rules hold back some text until its line is whole, which now it never will be.
+            rest = sure_part(Draft(self._written, False), written, self._tokens, cursor, limit)
+            settled = trim(cursor, Draft(rest.text, is_over=True, is_piece=True))
+            if len(settled.text) > len(sure.text):
+                draft, sure = settled, sure_part(settled, written, self._tokens, cursor, limit)
+        return Draft(sure.text, sure.is_over or draft.is_over, draft.passed)
 
 
 class Scan(NamedTuple):

@@ -11,6 +11,7 @@ from copilot_proxy.completion.choice import Choice
 from copilot_proxy.completion.request import CompletionRequest, Delta, Usage
 from copilot_proxy.completion.scores import describe_prompt, describe_tokens, mean_logprob
 from copilot_proxy.engines.base import Model
+from copilot_proxy.engines.counts import Source
 from copilot_proxy.prompt.layout import Prompt
 
 # One prompt's choices, each with the generator that writes it and yields when it has grown.
@@ -43,7 +44,13 @@ class Completion:
 
     @property
     def has_scores(self) -> bool:
-        return self.request.logprobs is not None and self._choices[0].job.logprobs is not None
+        job = self._choices[0].job  # with counts, its scores are not the model's own
+        return self.request.logprobs is not None and job.logprobs is not None and not job.counts
+
+    @property
+    def project_files(self) -> tuple[Source, ...]:
+        counts = self._choices[0].job.counts
+        return counts.sources if counts else ()
 
     @property
     def is_typed_through(self) -> bool:
@@ -136,7 +143,13 @@ class Completion:
             scored = (
                 describe_tokens(tokens, start, top, self.model.tokenizer) if self.has_scores else ()
             )
-            delta = Delta(index=index, text=text, tokens=scored, finish_reason=choice.finish_reason)
+            delta = Delta(
+                index=index,
+                text=text,
+                tokens=scored,
+                finish_reason=choice.finish_reason,
+                num_replaced=choice.num_replaced if choice.finish_reason else 0,
+            )
             self._deltas.put_nowait(delta)
 
 

@@ -38,7 +38,7 @@ _NAMES = {alias: name for name, aliases in _ALIASES.items() for alias in (name, 
 
 # The packages that hold several grammars, and the function for the one that we want.
 _SHARED_PACKAGES = {
-    "php": ("php", "language_php"),
+    "php": ("php", "language_php_only"),
     "tsx": ("typescript", "language_tsx"),
     "typescript": ("typescript", "language_typescript"),
     "xml": ("xml", "language_xml"),

@@ -1,189 +1,83 @@
-"""What the text around the cursor says about the suggestion that is due."""
+"""What the rules work on: the text around the cursor, and the model's draft at it."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import NamedTuple
 
-from copilot_proxy.languages.syntax import CLOSER_OF, Syntax, end_of_quote, marks, spans_lines
+from copilot_proxy.languages.lexer import nesting_after
+from copilot_proxy.languages.syntax import Syntax
 
-_MAX_DEPTH = 32
-_FIRST_TRIPLE_QUOTE = re.compile(r'"""(\n)?')
+REACH = 6000  # characters on each side that are read for the language, and of the cursor's line
+OUTLINE_REACH = 60_000  # and for the first and last lines of the blocks that the cursor is in
+NUM_FOLLOWING_LINES = 8
 
+OPENER_OF = {")": "(", "]": "[", "}": "{", ">": "<"}
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Nesting:
-    quote: str = ""
-    is_quote_closed: bool = False  # by the suffix
-    is_quote_recent: bool = False  # it was opened on the cursor's line
-    unclosed: str = ""  # the closers that a suggestion should supply, outermost first
-    closed: str = ""  # the closer after those, which the suffix holds
-    is_closed_on_line: bool = False  # the rest of the line closes a bracket that is open
-
-
-class _Bracket(NamedTuple):
-    closer: str
-    indent: int
-    is_on_cursor_line: bool
-    starts_line: bool = False
-
-
-class _Open(NamedTuple):
-    brackets: tuple[_Bracket, ...] = ()  # outermost first
-    quote: str = ""
-    has_marks: bool = False  # in the text that was read last
+_CLOSER = re.compile(r"""\s*(?:[)\]}>"'`]|\*/|-->)""")
+_ONLY_CLOSERS = re.compile(r"""[\s)\]}>"'`;,:{]*""")
 
 
 def indent_of(line: str) -> int:
     return len(line) - len(line.lstrip(" \t"))
 
 
-def find_nesting(prefix: str, suffix: str, syntax: Syntax) -> Nesting:
-    opened, quote, is_recent = _open_at_end(_without_cut_docstring(prefix), syntax)
-    is_quote_closed = bool(quote) and _closes_quote(suffix, quote, syntax)
-    closers = _unmatched_closers(suffix, syntax, quote if is_quote_closed else "")
-
-    # Either end of the file may be missing, so brackets cannot simply be counted. Try leaving each
-    # number of inner ones to the suggestion, and see when the suffix's closers fit best.
-    limit = len(opened)
-    if closers and closers[0].is_on_cursor_line:
-        limit = sum(bracket.is_on_cursor_line for bracket in opened)
-    fit, num_unclosed = max((_num_fitting(opened[n:], closers), n) for n in range(limit + 1))
-    if not fit:
-        num_unclosed = limit
-    return Nesting(
-        quote=quote,
-        is_quote_closed=is_quote_closed,
-        is_quote_recent=is_recent,
-        unclosed="".join(bracket.closer for bracket in reversed(opened[:num_unclosed])),
-        closed=closers[0].closer if closers else "",
-        is_closed_on_line=fit > 0 and closers[0].is_on_cursor_line,
-    )
-
-
-def _without_cut_docstring(prefix: str) -> str:
-    """A window that begins inside a docstring would turn all its strings and code inside out."""
-    found = _FIRST_TRIPLE_QUOTE.search(prefix)
-    if not found or not found[1]:
-        return prefix
-    before = prefix[: found.start()]
-    return prefix if not before.strip() or _leads_to_string(before) else prefix[found.end() :]
-
-
-def _leads_to_string(text: str) -> bool:
-    """Whether a triple quote after this text would open a string, and not close one."""
-    last_line = text.rstrip().rpartition("\n")[2]
-    return bool(re.search(r"^#|[:=(,\[+]\s*[rbfu]{0,2}$|return$", last_line))
-
-
-def _open_at_end(prefix: str, syntax: Syntax) -> tuple[list[_Bracket], str, bool]:
-    """The open brackets, innermost first; the open quote; and whether it began on the last line."""
-    line_start = prefix.rfind("\n") + 1
-    above = _open_after_lines(prefix[:line_start], syntax)
-    opened, quote, has_marks = _open_after(prefix[line_start:], syntax, above, is_cursor_line=True)
-    return list(opened[::-1][:_MAX_DEPTH]), quote, has_marks
-
-
-@lru_cache(256)
-def _open_after_lines(lines: str, syntax: Syntax) -> _Open:
-    return _open_after(lines, syntax, _Open(), is_cursor_line=False)
-
-
-def _open_after(text: str, syntax: Syntax, before: _Open, *, is_cursor_line: bool) -> _Open:
-    opened, quote, line_end, indent = list(before.brackets), before.quote, -1, 0
-    for mark in marks(text, syntax, quote):
-        if mark.start > line_end:
-            start, line_end = _line_around(text, mark.start)
-            indent = indent_of(text[start:line_end])
-        if mark.kind == "open":
-            opened.append(_Bracket(CLOSER_OF[mark.text], indent, is_cursor_line))
-        elif mark.kind == "close" and opened and opened[-1].closer == mark.text:
-            # The brace after a wrapped condition belongs to the condition's first line.
-            indent = min(indent, opened.pop().indent)
-        quote = mark.text if mark.kind == "quote" else ""
-    return _Open(tuple(opened), quote, has_marks=line_end >= 0)
-
-
-def _closes_quote(suffix: str, quote: str, syntax: Syntax) -> bool:
-    if quote == syntax.comment:
-        return False
-    if quote == "/*":
-        return "*/" in suffix.partition("/*")[0]
-    if len(quote) == 3:  # counting would go wrong when the suffix ends inside another docstring
-        before, found, _ = suffix.partition(quote)
-        return bool(found) and not _leads_to_string(before)
-    reach = suffix if spans_lines(quote) else suffix.partition("\n")[0]
-    return re.sub(r"\\.", "", reach).count(end_of_quote(quote, syntax)) % 2 == 1
-
-
-def _unmatched_closers(suffix: str, syntax: Syntax, quote: str) -> list[_Bracket]:
-    closers: list[_Bracket] = []
-    depth = 0
-    for mark in marks(suffix, syntax, quote):
-        if mark.kind == "close" and not depth:
-            start, _ = _line_around(suffix, mark.start)
-            before = suffix[start : mark.start]
-            closers.append(_Bracket(mark.text, indent_of(before), not start, not before.strip()))
-            if len(closers) == _MAX_DEPTH:
-                break
-        else:
-            depth += (mark.kind == "open") - (mark.kind == "close")
-    return closers
-
-
-def _num_fitting(opened: list[_Bracket], closers: list[_Bracket]) -> int:
-    count = 0
-    for bracket, closer in zip(opened, closers, strict=False):
-        is_aligned = closer.indent == bracket.indent or (
-            closer.indent > bracket.indent and (not closer.starts_line or closer.closer != "}")
-        )
-        if closer.closer != bracket.closer or not (closer.is_on_cursor_line or is_aligned):
-            break
-        count += 1
-    return count
-
-
-def _line_around(text: str, position: int) -> tuple[int, int]:
-    end = text.find("\n", position)
-    return text.rfind("\n", 0, position) + 1, len(text) if end < 0 else end
-
-
-REACH = 6000  # characters on each side; text further off decides nothing
-NUM_FOLLOWING_LINES = 3
-
-_ONLY_CLOSERS = re.compile(r"""[\s)\]}"'`;,:{]*""")
+def is_paired_in(text: str, position: int) -> bool:
+    """Whether a character looks like the text's own if that is read as prose."""
+    character, depth = text[position], 0
+    if character not in OPENER_OF:
+        return bool(re.match(r"\\.|\w'\w", text[position - 1 : position + 2] if position else ""))
+    for earlier in text[:position]:
+        depth = max(0, depth + (earlier == OPENER_OF[character]) - (earlier == character))
+    return depth > 0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Cursor:
     syntax: Syntax
+    above: str  # whole lines
     before: str  # on the cursor's line
     after: str  # on the cursor's line, without trailing white space
-    line_above: str  # the nearest with text
+    below: str  # whole lines
     lines_below: tuple[str, ...]  # the nearest few with text
     next_indent: int | None  # None at the end of the file
-    nesting: Nesting
     ends_blocks: bool  # False for a client that ends them itself
     # The cursor is in front of a line, so a suggestion is whole lines and needs a line end.
     inserts_lines: bool
     may_replace: bool  # the editor can put a suggestion in place of text after the cursor
 
     @property
-    def is_in_quote(self) -> bool:
-        """A comment counts as one."""
-        return bool(self.nesting.quote)
+    def line_above(self) -> str:
+        """The nearest with text."""
+        return self.above[-REACH:].rstrip().rpartition("\n")[2]
+
+    @property
+    def is_before_closer(self) -> bool:
+        first = self.after.lstrip()[:1]
+        if first in ('"', "'", "`") and not self.has_only_closers_after:
+            return self.after.count(first) % 2 == 1 or self.is_in_quote
+        return bool(_CLOSER.match(self.after))
+
+    @property
+    def has_only_closers_after(self) -> bool:
+        return bool(_ONLY_CLOSERS.fullmatch(self.after))
 
     @property
     def is_mid_line(self) -> bool:
-        """Whether more follows on this line than an editor closes by itself."""
-        return not _ONLY_CLOSERS.fullmatch(self.after)
+        """Whether code follows that a suggestion must fit in front of, within this line."""
+        return not (self.is_before_closer or self.has_only_closers_after)
+
+    @property
+    def is_in_quote(self) -> bool:
+        """Whether this line has left a quote or a comment open."""
+        return any(mark.kind == "quote" for mark in nesting_after(self.before, self.syntax).opened)
 
 
-def within_reach(prefix: str) -> tuple[str, str]:
+def within_reach(prefix: str, reach: int = REACH) -> tuple[str, str]:
     """The lines above and the cursor's own. The first stays the same while the second is typed."""
     line_start = prefix.rfind("\n") + 1
     line = prefix[max(line_start, len(prefix) - REACH) :]
-    return prefix[max(0, line_start - REACH) : line_start] if len(line) < REACH else "", line
+    return prefix[max(0, line_start - reach) : line_start] if len(line) < REACH else "", line
 
 
 def read_cursor(
@@ -195,21 +89,66 @@ def read_cursor(
     ends_blocks: bool = True,
     may_replace: bool = False,
 ) -> Cursor:
-    (above, before), suffix = within_reach(prefix), suffix[:REACH]
-    inserts_lines = not before and bool(suffix.partition("\n")[0].strip())
+    above, before = within_reach(prefix, OUTLINE_REACH)
+    after, _, below = suffix[:OUTLINE_REACH].partition("\n")
+    inserts_lines = not before and bool(after.strip())
     if inserts_lines:
-        suffix = "\n" + suffix
-    after, *below = (line.rstrip() for line in suffix.split("\n"))
-    lines_below = tuple(filter(None, below))[:NUM_FOLLOWING_LINES]
+        after, below = "", suffix[:OUTLINE_REACH]
+    lines_below = tuple(filter(None, map(str.rstrip, below[:REACH].split("\n"))))
     return Cursor(
         syntax=syntax,
+        above=above,
         before=before,
-        after=after,
-        line_above=above.rstrip().rpartition("\n")[2],
-        lines_below=lines_below,
+        after=after[:REACH].rstrip(),
+        below=below,
+        lines_below=lines_below[:NUM_FOLLOWING_LINES],
         next_indent=indent_of(lines_below[0]) if lines_below else next_indent,
-        nesting=find_nesting(above + before, suffix, syntax),
         ends_blocks=ends_blocks,
         inserts_lines=inserts_lines,
         may_replace=may_replace,
     )
+
+
+class Draft(NamedTuple):
+    """Each trimming rule takes a draft and returns what is certain of it."""
+
+    text: str
+    is_over: bool
+    passed: tuple[int, ...] = ()  # where it writes again each character after the cursor
+    is_piece: bool = False  # it ends where the model grew unsure, so it need not parse yet
+
+    @property
+    def num_replaced(self) -> int:
+        return sum(position < len(self.text) for position in self.passed)
+
+    def end_at(self, position: int) -> "Draft":
+        return self._replace(text=self.text[:position], is_over=True)
+
+    def hold_from(self, position: int) -> "Draft":
+        return self._replace(text=self.text[:position], is_over=False)
+
+
+class Line(NamedTuple):
+    text: str  # the first line includes what was typed before the cursor
+    start: int  # in the draft, so at most 0 for the first line
+    previous_end: int  # where the last line with text ended: the place to cut before this one
+    is_whole: bool
+
+    @property
+    def indent(self) -> int:
+        return indent_of(self.text)
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
+
+
+def lines_with_text(typed: str, draft: Draft) -> Iterator[Line]:
+    """The lines to which the draft has added more than white space."""
+    start, previous_end = -len(typed), 0
+    for text in (typed + draft.text).split("\n"):
+        end = start + len(text)
+        if draft.text[max(start, 0) : end].strip():
+            yield Line(text, start, previous_end, end < len(draft.text) or draft.is_over)
+            previous_end = end
+        start = end + 1

@@ -1,0 +1,156 @@
+"""Asks the parser how a text would fit at the cursor. The lexer answers where there is none."""
+
+import re
+from dataclasses import replace
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+from tree_sitter import Node, Parser, Query, QueryCursor
+
+from copilot_proxy.languages.grammars import load_grammar
+from copilot_proxy.languages.lexer import nesting_after
+from copilot_proxy.languages.syntax import Syntax
+from copilot_proxy.trim.cursor import OPENER_OF, Cursor, indent_of, is_paired_in
+from copilot_proxy.trim.outline import outline_above, outline_below
+
+_NOT_ASCII = re.compile(r"[^\x01-\x7f]")
+# Types of node that are only a stretch of the string or the element that holds them.
+_STRETCH = re.compile(r"content|fragment|text|CharData|attribute_value$")
+
+# What a lenient grammar accepts, although it is left open.
+_FLAWS = {
+    "html": r"""
+        ((element (start_tag (tag_name) @name)) @flaw
+         (#not-match? @flaw "</[^<>]+>\\s*$")
+         (#not-any-of? @name "area" "base" "br" "col" "embed" "hr" "img" "input" "link" "meta"
+                             "source" "track" "wbr"))
+        (erroneous_end_tag) @flaw
+    """,
+    "markdown": r"""
+        ((fenced_code_block) @flaw (#not-match? @flaw "\\n[ \\t>]*(```+|~~~+)\\s*$"))
+        ((code_fence_content) @flaw (#match? @flaw "(?m)^\\s*```"))
+    """,
+}
+
+
+def misfit(cursor: Cursor, text: str) -> int:
+    """How far the file is from parsing with the text inserted: 0 if it parses."""
+    above, below = _window(cursor)
+    return _count_errors(cursor.syntax, f"{above}{cursor.before}{text}{cursor.after}\n{below}")
+
+
+def fits_better(cursor: Cursor, text: str, *, than: str) -> bool:
+    ours = misfit(cursor, text)
+    if ours >= misfit(cursor, than):
+        return False
+    # How many errors a parser finds in a file that is broken either way is partly chance.
+    by_lexer = replace(cursor, syntax=replace(cursor.syntax, grammar=None))
+    return not ours or misfit(by_lexer, text) < misfit(by_lexer, than)
+
+
+def is_left_open(cursor: Cursor, text: str) -> bool:
+    """Whether the file does not parse with the text, and more of the text might mend that."""
+    flaws = misfit(cursor, text)
+    if not flaws:
+        return False
+    elsewhere = misfit_without_line(cursor)
+    if not elsewhere or cursor.syntax.grammar in _FLAWS:
+        return flaws > elsewhere
+    return bool(nesting_after(cursor.before + text, cursor.syntax).opened)
+
+
+def misfit_without_line(cursor: Cursor) -> int:
+    """What is wrong with the file or the window, whatever becomes of the cursor's line."""
+    return _count_errors(cursor.syntax, "".join(_window(cursor)))
+
+
+def is_own(cursor: Cursor, text: str, position: int) -> bool:
+    """Whether a character is part of something that the text itself began.
+
+    The text is read as the model meant it, in place of the rest of the cursor's line.
+    """
+    above, below = _window(cursor)
+    prefix, grammar = above + cursor.before, cursor.syntax.grammar
+    start = None
+    if grammar:
+        start = _start_in_tree(_parse(grammar, f"{prefix}{text}\n{below}"), len(prefix) + position)
+    if start is None:
+        start = _start_by_lexer(cursor.syntax, prefix + text[:position], text[position])
+    if start.position >= len(prefix):
+        return True
+    return start.is_prose and is_paired_in(text, position)
+
+
+def _window(cursor: Cursor) -> tuple[str, str]:
+    indent = indent_of(cursor.before or "".join(cursor.lines_below[:1]) * cursor.inserts_lines)
+    return outline_above(cursor.above, indent), outline_below(cursor.below, indent)
+
+
+@lru_cache(16)
+def _parse(grammar: str, text: str) -> Node:
+    # One byte for each character, so that the tree's offsets are the text's.
+    return Parser(load_grammar(grammar)).parse(_NOT_ASCII.sub("x", text).encode()).root_node
+
+
+@lru_cache(256)
+def _count_errors(syntax: Syntax, text: str) -> int:
+    if not syntax.grammar:
+        opened, num_stray = nesting_after(text, syntax)
+        return len(opened) + num_stray
+    root = _parse(syntax.grammar, text)
+    count, nodes = 0, [root]
+    while nodes:
+        node = nodes.pop()
+        faulty = [child for child in node.children if child.has_error]
+        # A missing token that the grammar hides shows only in its parent.
+        count += node.is_error or (node.has_error and not faulty)
+        nodes += faulty
+    if syntax.grammar in _FLAWS:
+        count += len(QueryCursor(_flaws(syntax.grammar)).captures(root).get("flaw", ()))
+    return count
+
+
+@cache
+def _flaws(grammar: str) -> Query:
+    return Query(load_grammar(grammar), _FLAWS[grammar])
+
+
+class _Start(NamedTuple):
+    """Where the construct that a character belongs to begins."""
+
+    position: int
+    is_prose: bool  # as in a string or a comment, where brackets pair up by themselves
+
+
+def _start_in_tree(root: Node, position: int) -> _Start | None:
+    node = root.descendant_for_byte_range(position, position + 1)
+    if node is None or node.is_error or (parent := node.parent) is None:
+        return None
+    if parent.type == "inline":  # Markdown's prose
+        return _Start(parent.start_byte, is_prose=True)
+    is_stretch = node.is_named and node.type != "string_end"
+    if is_stretch:
+        whole = parent if _STRETCH.search(node.type) else node
+        return None if parent.is_error else _Start(whole.start_byte, is_prose=True)
+    if opener := OPENER_OF.get(node.type[-1]):
+        return _start_of_pair(node, opener)
+    return None if parent.is_error else _Start(parent.start_byte, is_prose=False)
+
+
+def _start_of_pair(closer: Node, opener: str) -> _Start | None:
+    depth, node = 1, closer.prev_sibling
+    while node:
+        if not node.child_count:
+            depth += (node.type == closer.type) - (opener.encode() in (node.text or b"")[:3])
+        if not depth:
+            return _Start(node.start_byte, is_prose=False)
+        node = node.prev_sibling
+    return None
+
+
+def _start_by_lexer(syntax: Syntax, before: str, character: str) -> _Start:
+    opened = nesting_after(before, syntax).opened
+    is_in_quote = bool(opened) and opened[-1].kind == "quote"
+    if not is_in_quote and any(quote[0] == character for quote in syntax.quotes):
+        return _Start(len(before), is_prose=False)
+    return _Start(opened[-1].start if opened else 0, is_prose=is_in_quote or character == ">")

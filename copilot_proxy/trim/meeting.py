@@ -1,0 +1,161 @@
+"""Where a line of the model's meets text that is already after the cursor.
+
+Each function takes the model's text up to the end of a line, and where that line starts.
+"""
+
+import re
+from typing import NamedTuple
+
+from copilot_proxy.trim.cursor import OPENER_OF, Cursor, indent_of, is_paired_in
+from copilot_proxy.trim.judge import fits_better, is_own, misfit
+
+MOST_ENDINGS_PARSED = 4  # for one line
+
+_NOT_PLAIN = re.compile(r"""["'`/#\\]""")  # what may make a bracket none
+_TWO_LETTERS = re.compile(r"\w\w")
+
+Strays = list[re.Match[str]]  # closers in the line that the text after the cursor may have too
+
+
+class Meeting(NamedTuple):
+    end: int  # of what is safe to insert
+    # If the whole line may stand for the text after the cursor: where each character of that is.
+    passed: tuple[int, ...] = ()
+
+
+def first_doubt(cursor: Cursor, text: str, start: int, strays: Strays) -> int | None:
+    """From where an unfinished line must be held back, as `meet` might end it there."""
+    if cursor.is_mid_line or _is_inside_triple_quote(cursor):
+        return start
+    return min([*_repeats(cursor, text, start), *(stray.start() for stray in strays)], default=None)
+
+
+def meet_early(cursor: Cursor, text: str, start: int, strays: Strays) -> Meeting | None:
+    """Most often the first doubt is plainly the end, and no more of the line is needed."""
+    end = first_doubt(cursor, text, start, strays)
+    if end is None or cursor.is_mid_line or (cursor.may_replace and cursor.after):
+        return None
+    closer = text[end : end + 1]
+    if closer and closer == cursor.after.lstrip()[:1]:
+        is_plain = not is_paired_in(text[: end + 1], end) and not misfit(cursor, text[:end])
+        return Meeting(_without_shared_space(cursor, text, end)) if is_plain else None
+    is_plain = closer in OPENER_OF and not misfit(cursor, text[:end])
+    return Meeting(end) if is_plain and misfit(cursor, text[: end + 1]) else None
+
+
+def meet(cursor: Cursor, text: str, start: int, strays: Strays) -> Meeting | None:
+    """For a whole line."""
+    if _is_inside_triple_quote(cursor):
+        return Meeting(0)
+    if cursor.is_mid_line:
+        end = _end_before_code(cursor, text, strays)
+        return None if end is None else Meeting(end)
+    if (end := _end_before_closers(cursor, text, start)) is not None:
+        return Meeting(_without_shared_space(cursor, text, end), _passed(cursor, text, end))
+    doubled = (stray for stray in strays[:MOST_ENDINGS_PARSED] if _is_doubled(cursor, stray))
+    return next((Meeting(stray.start()) for stray in doubled), None)
+
+
+def _is_doubled(cursor: Cursor, closer: re.Match[str]) -> bool:
+    text = closer.string
+    inside, past = text[: closer.start()], text[: closer.end()]
+    if is_own(cursor, text, closer.start()):
+        return False
+    if len(closer[0]) > 1 and closer[0] == "".join(cursor.lines_below[:1]).strip():
+        return True
+    return fits_better(cursor, inside, than=past)
+
+
+def _repeats(cursor: Cursor, text: str, start: int) -> list[int]:
+    """Where the line might begin to write the rest of the cursor's."""
+    first = cursor.after.lstrip()[:1]
+    found = _positions(first, text, start)
+    if first in (")", "]", "}"):
+        return [at for at in found if _NOT_PLAIN.search(text, 0, at) or not is_paired_in(text, at)]
+    return found
+
+
+def _positions(character: str, text: str, start: int) -> list[int]:
+    return [position for position in range(start, len(text)) if text[position] == character]
+
+
+def _end_before_closers(cursor: Cursor, text: str, start: int) -> int | None:
+    rest = cursor.after.lstrip()
+    ends = [end for end in _repeats(cursor, text, start) if not is_own(cursor, text, end)]
+    if not ends:
+        return None
+    # Of two that look alike, the first closes an inner bracket that the editor has left open.
+    ends.sort(
+        key=lambda end: (_num_in_order(rest, text[end:]), _agreement(rest, text[end:])),
+        reverse=True,
+    )
+    ends = [*ends[:MOST_ENDINGS_PARSED], max(ends) + 1]
+    return next((end for end in ends if not misfit(cursor, text[:end])), ends[0])
+
+
+def _end_before_code(cursor: Cursor, text: str, strays: Strays) -> int | None:
+    """The model may write the rest of the line again, a different one, or none."""
+    rest = cursor.after.lstrip()
+    repeats = _repeats(cursor, text, 0)
+    same = [
+        _without_shared_space(cursor, text, end) for end in repeats if _is_same(rest, text[end:])
+    ]
+    same.sort(key=lambda end: text[end:].strip() != rest)
+    others = []
+    if not _TWO_LETTERS.match(cursor.before[-1:] + cursor.after) and cursor.before.strip():
+        alike = [end for end in repeats if not rest[0].isalnum() and not is_own(cursor, text, end)]
+        alike.sort(key=lambda end: -_agreement(rest, text[end:]))
+        others = [*alike[:2], *(stray.start() for stray in strays[:2]), len(text.rstrip())]
+        others = [end for end in others if not _joins_words(text[:end], cursor.after)]
+    ends = [*same[:2], *(_without_shared_space(cursor, text, end) for end in others)]
+    best = min(ends, key=lambda end: misfit(cursor, text[:end]), default=None)
+    is_harmful = best is None or misfit(cursor, text[:best]) > misfit(cursor, "")
+    return None if is_harmful and best not in same else best
+
+
+def _passed(cursor: Cursor, text: str, end: int) -> tuple[int, ...]:
+    adds_nothing = text[end:].strip() == cursor.after.strip()
+    if adds_nothing or not (cursor.may_replace and cursor.has_only_closers_after):
+        return ()
+    passed: list[int] = []
+    for index, character in enumerate(cursor.after):
+        if not character.isspace():
+            found = _positions(character, text, passed[-1] + 1 if passed else end)
+            if character not in ";,:{":
+                found = [position for position in found if not is_own(cursor, text, position)]
+            if not found:
+                return ()
+            passed += [found[0]] * (index + 1 - len(passed))
+    return tuple(passed)
+
+
+def _is_same(rest: str, tail: str) -> bool:
+    """Whether one begins with the other, in whole words."""
+    shorter, longer = sorted((rest, tail.rstrip()), key=len)
+    return longer.startswith(shorter) and not _TWO_LETTERS.match(longer, len(shorter) - 1)
+
+
+def _agreement(rest: str, tail: str) -> int:
+    return next((n for n, mark in enumerate(rest) if not tail.startswith(mark, n)), len(rest))
+
+
+def _num_in_order(rest: str, tail: str) -> int:
+    """How many of the first characters of the rest the tail has, with anything between them."""
+    unread = iter(tail)
+    return next((count for count, mark in enumerate(rest) if mark not in unread), len(rest))
+
+
+def _without_shared_space(cursor: Cursor, text: str, end: int) -> int:
+    return max(len(text[:end].rstrip(" \t")), end - indent_of(cursor.after))
+
+
+def _joins_words(text: str, after: str) -> bool:
+    return text[-1:].isalnum() and bool(re.match(r"\w", after))
+
+
+def _is_inside_triple_quote(cursor: Cursor) -> bool:
+    quote = cursor.after[:1]
+    if quote not in ('"', "'"):
+        return False
+    num_before = len(cursor.before) - len(cursor.before.rstrip(quote))
+    return num_before > 0 and num_before + len(cursor.after) - len(cursor.after.lstrip(quote)) == 3
