@@ -8,10 +8,10 @@ from contextlib import aclosing
 from typing import NamedTuple
 
 from copilot_proxy.completion.choice import Choice
+from copilot_proxy.completion.document import Document
 from copilot_proxy.completion.request import CompletionRequest, Delta, Usage
 from copilot_proxy.completion.scores import describe_prompt, describe_tokens, mean_logprob
 from copilot_proxy.engines.base import Model
-from copilot_proxy.engines.counts import Source
 from copilot_proxy.prompt.layout import Prompt
 
 # One prompt's choices, each with the generator that writes it and yields when it has grown.
@@ -48,9 +48,8 @@ class Completion:
         return self.request.logprobs is not None and job.logprobs is not None and not job.counts
 
     @property
-    def project_files(self) -> tuple[Source, ...]:
-        counts = self._choices[0].job.counts
-        return counts.sources if counts else ()
+    def document(self) -> Document:
+        return self._choices[0].document
 
     @property
     def is_typed_through(self) -> bool:
