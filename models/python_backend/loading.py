@@ -33,6 +33,10 @@ def load_model(parameters: Mapping[str, str], folder: Path) -> torch.nn.Module:
             raise ValueError("adapters that add virtual tokens are not supported; LoRA is")
         # Merging into 8-bit weights would round most of the adapter away.
         model = adapted.get_base_model() if dtype == "int8" else adapted.merge_and_unload()
+    # transformers leaves weights mapped, and they would change with their file.
+    for tensor in (*model.parameters(), *model.buffers()):
+        if tensor.is_cpu:
+            tensor.data = tensor.data.clone()
     return model.eval()
 
 

@@ -47,6 +47,15 @@ def test_the_dtype_is_honoured(folder, dtype, expected):
     assert str(model.dtype) == f"torch.{expected}"
 
 
+def test_the_weights_outlive_their_file(folder, tmp_path):
+    weights = shutil.copytree(folder / "checkpoint", tmp_path / "copy") / "model.safetensors"
+    model = load_model({"checkpoint": "copy", "device": "cpu"}, tmp_path)
+    expected = logprobs(model)
+    with weights.open("r+b") as file:
+        file.write(bytes(weights.stat().st_size))
+    assert logprobs(model) == pytest.approx(expected)
+
+
 @pytest.mark.parametrize(
     ("parameters", "cause"),
     [

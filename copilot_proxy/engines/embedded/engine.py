@@ -20,7 +20,7 @@ from copilot_proxy.engines.embedded.sequence import Emit, Sequence
 from copilot_proxy.engines.embedded.sizing import Device, choose_size, should_use_gpu
 from copilot_proxy.engines.embedded.slots import Swapped, SwapSpace
 from copilot_proxy.engines.embedded.speed import Pace
-from copilot_proxy.errors import EngineFailure, EngineUnavailable, InvalidRequest, SetupError
+from copilot_proxy.errors import EngineFailure, EngineUnavailable, SetupError
 
 logger = logging.getLogger(__name__)
 
@@ -118,7 +118,7 @@ class EmbeddedEngine:
 
     async def generate(self, job: Job) -> AsyncGenerator[Event, None]:
         await self.check_health()
-        self._check(job)
+        self.model.check(job)
         loop = asyncio.get_running_loop()
         events: asyncio.Queue[Event | Exception] = asyncio.Queue()
 
@@ -173,13 +173,6 @@ class EmbeddedEngine:
             self._context.decode([Span(0, 0, [0] * count, num_logits=1)])
             self._pace.note_pass(count, time.perf_counter() - started_at)
             self._context.truncate(0, 0)
-
-    def _check(self, job: Job) -> None:
-        """The last guard before native code, where a bad id or length aborts the process."""
-        if not 0 < len(job.prompt_ids) <= self.model.context_length:
-            raise InvalidRequest("The prompt does not fit the model's context.", param="prompt")
-        for param, ids in ("prompt", job.prompt_ids), ("logit_bias", job.sampling.logit_bias):
-            self.model.tokenizer.check_ids(ids, param=param)
 
     def _run(self) -> None:
         scheduler = self._scheduler

@@ -12,9 +12,10 @@ from collections import Counter
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from copilot_proxy.engines.base import Engine, Event, Finish, Job, Model, PromptRead, Token
+from copilot_proxy.engines.interruption import next_unless
 from copilot_proxy.engines.resuming import resume
 from copilot_proxy.errors import Busy
 
@@ -220,16 +221,7 @@ class FairQueue:
 async def _unless_preempted(events: AsyncGenerator[Event, None], ticket: Ticket) -> Event | None:
     if not ticket.job.is_background:
         return await anext(events, None)
-    if ticket.preempted.done():
-        return None
-    event = asyncio.ensure_future(anext(events, None))
-    try:
-        either: list[asyncio.Future[Any]] = [event, ticket.preempted]
-        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        if event.cancel():
-            await asyncio.wait([event])
-    return None if event.cancelled() else event.result()
+    return await next_unless(events, ticket.preempted)
 
 
 def _settle(future: asyncio.Future[T], result: T) -> None:

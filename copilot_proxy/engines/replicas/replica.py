@@ -4,12 +4,13 @@ import logging
 import math
 import time
 from collections import Counter
-from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
-from typing import NamedTuple
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import aclosing, contextmanager
+from typing import Any, NamedTuple
 
-from copilot_proxy.engines.base import Abilities, Engine, Job, Model
-from copilot_proxy.errors import EngineFailure
+from copilot_proxy.engines.base import Abilities, Event, Job, Model
+from copilot_proxy.engines.remote import EngineBusy, RemoteEngine
+from copilot_proxy.errors import EngineFailure, EngineTimeout, EngineUnavailable
 
 logger = logging.getLogger(__name__)
 
@@ -24,20 +25,20 @@ class Identity(NamedTuple):
     """What replicas must agree on, since a job is planned before one of them is chosen."""
 
     name: str
-    tokenizer: Hashable
+    tokenizer: int
     context: int
     abilities: Abilities
 
 
 class Replica:
-    def __init__(self, address: str, engine: Engine) -> None:
+    def __init__(self, address: str, engine: RemoteEngine[Any]) -> None:
         self.address = address
         self.engine = engine
         self.model: Model | None = None  # the last one seen
         self.identity: Identity | None = None  # None while it is down
-        self.failure: EngineFailure | None = None
         self.heard_at = -math.inf
         self.jobs: Counter[Editor] = Counter()  # those that someone waits for
+        self._failure: EngineFailure | None = None  # why it is down, or was too busy to look at
 
     @property
     def load(self) -> int:
@@ -47,25 +48,44 @@ class Replica:
     def capacity(self) -> int | None:
         return self.model.max_parallel_jobs if self.model else None
 
+    @property
+    def is_stalled(self) -> bool:
+        return self.engine.watchdog.is_stalled
+
+    @property
+    def trouble(self) -> str | None:
+        """Why it would not serve a job now."""
+        if self._failure:
+            return str(self._failure)
+        return self.engine.watchdog.complaint if self.is_stalled else None
+
     async def look(self, *, afresh: bool = False) -> None:
         """Bring `identity` up to date. That costs nothing while the engine trusts what it knows."""
         try:
-            if afresh:
-                await self.engine.check_health()
-            model = await self.engine.describe()
+            model = await self.engine.describe(afresh=afresh)
         except EngineFailure as failure:
-            self.set_down(failure)
-            return
-        if self.failure is not None:
-            logger.warning("The replica at %s is back.", self.address)
-        if model is not self.model or self.identity is None:
+            self._note(failure)
+            self._failure = failure
+        else:
+            if self._failure and self.identity is None:
+                logger.warning("The replica at %s is back.", self.address)
             self.model, self.identity = model, identity_of(model)
-        self.failure, self.heard_at = None, time.monotonic()
+            self._failure, self.heard_at = None, time.monotonic()
 
-    def set_down(self, failure: EngineFailure) -> None:
-        if self.failure is None:
-            logger.warning("Skipping the replica at %s: %s", self.address, failure)
-        self.identity, self.failure = None, failure
+    async def generate(
+        self, job: Job, identity: Identity | None, *, afresh: bool
+    ) -> AsyncGenerator[Event, None]:
+        """Raises EngineBusy also if it is found dead or changed before it gets the job."""
+        await self.look(afresh=afresh)
+        if self._failure or self.identity != identity:
+            raise EngineBusy(self.trouble or f"The replica at {self.address} has another model")
+        try:
+            async with aclosing(self.engine.generate(job)) as events:
+                async for event in events:
+                    yield event
+        except (EngineUnavailable, EngineTimeout) as failure:
+            self._note(failure)
+            raise
 
     @contextmanager
     def running(self, job: Job) -> Iterator[None]:
@@ -76,11 +96,16 @@ class Replica:
         finally:
             self.jobs -= share
 
+    def _note(self, failure: EngineFailure) -> None:
+        if isinstance(failure, EngineBusy) and self.identity:
+            return  # busy is not down
+        if self.identity or not self._failure:
+            logger.warning("Skipping the replica at %s: %s", self.address, failure)
+        self.identity, self._failure = None, failure
+
 
 def identity_of(model: Model) -> Identity:
-    tokenizer = model.tokenizer
-    vocabulary = (*tokenizer.pieces, frozenset(tokenizer.markers.items()), tokenizer.start_ids)
-    return Identity(model.name, hash(vocabulary), model.context_length, model.abilities)
+    return Identity(*model.identity, model.context_length, model.abilities)
 
 
 def difference(own: Identity, others: Identity) -> str:

@@ -1,7 +1,7 @@
 """Which replica a job goes to: the one that holds its editor's cache, unless that is crowded."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from hashlib import blake2b
 
 from copilot_proxy.engines.base import Job
@@ -18,15 +18,20 @@ class Router:
     def __init__(self) -> None:
         self._homes: dict[Editor, tuple[Replica, float]] = {}  # least recently seen first
 
-    def choose(self, job: Job, replicas: Sequence[Replica]) -> Replica:
+    def choose(
+        self, job: Job, replicas: Sequence[Replica], candidates: Collection[Replica]
+    ) -> Replica:
+        """One of the candidates. An editor keeps its home while that is among the `replicas`."""
         editor, now = editor_of(job), time.monotonic()
         ranked = sorted(replicas, key=lambda replica: _rank(editor, replica))
         home, seen_at = self._homes.pop(editor, (ranked[0], now))
         if home not in replicas or now - seen_at > STAY_SECONDS:
             home = ranked[0]
 
-        chosen, idlest = home, min(ranked, key=lambda replica: replica.load)
-        if not job.is_background and _is_crowded(home, home.load, idlest):
+        ranked = [replica for replica in ranked if replica in candidates]
+        chosen = home if home in candidates else ranked[0]
+        idlest = min(ranked, key=lambda replica: replica.load)
+        if not job.is_background and _is_crowded(chosen, chosen.load, idlest):
             chosen = idlest
             # An editor that only crowds itself, by asking for many choices, keeps its home.
             if _is_crowded(home, home.load - home.jobs[editor], idlest):

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
 from typing import Any
 
 import grpc
@@ -11,6 +11,7 @@ from tritonclient.grpc import InferInput
 from tritonclient.grpc.aio import InferenceServerClient
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
+from copilot_proxy.engines.remote import EngineBusy
 from copilot_proxy.errors import EngineFailure, EngineTimeout, EngineUnavailable, SetupError
 
 Tensors = Mapping[str, NDArray[Any]]
@@ -18,6 +19,7 @@ Tensors = Mapping[str, NDArray[Any]]
 DEFAULT_PORT = 8001
 CONTROL_SECONDS = 5.0
 _LOST = "stopped or restarted during the request"
+_QUEUE_IS_FULL = "Exceeds maximum queue size"  # its code is that of a lost connection
 _ADDRESS = re.compile(r"(?:grpc://|http://)?([\w.-]+|\[[0-9a-fA-F:.]+\])(?::([0-9]{1,5}))?/?")
 _CHANNEL_OPTIONS = [
     ("grpc.enable_http_proxy", 0),
@@ -31,13 +33,18 @@ _CHANNEL_OPTIONS = [
 ]
 
 
+def host_and_port(address: str) -> str:
+    parts = _ADDRESS.fullmatch(address.strip())
+    if not parts or not 0 < (port := int(parts[2] or DEFAULT_PORT)) < 2**16:
+        raise SetupError(f"Triton's address must be HOST:PORT, not {address!r}")
+    return f"{parts[1]}:{port}"
+
+
 class Connection:
-    def __init__(self, address: str, *, stall_seconds: float) -> None:
-        parts = _ADDRESS.fullmatch(address.strip())
-        if not parts or not 0 < (port := int(parts[2] or DEFAULT_PORT)) < 2**16:
-            raise SetupError(f"Triton's address must be HOST:PORT, not {address!r}")
-        self.address = f"{parts[1]}:{port}"
-        self._stall_seconds = stall_seconds
+    def __init__(self, address: str, *, stall_seconds: float, on_reply: Callable[[], None]) -> None:
+        """`on_reply` is told of each response of a model."""
+        self.address = address
+        self._stall_seconds, self._on_reply = stall_seconds, on_reply
         self._open_client: Any = None
 
     async def find_ready_model(self, name: str | None) -> str:
@@ -75,6 +82,7 @@ class Connection:
             )
         except InferenceServerException as error:
             raise await self._explain(error, model_name) from None
+        self._on_reply()
         return _from_triton(result)
 
     async def stream(self, model_name: str, inputs: Tensors) -> AsyncGenerator[Tensors, None]:
@@ -89,6 +97,7 @@ class Connection:
                 result, error = pair
                 if error:
                     raise await self._explain(error, model_name)
+                self._on_reply()
                 if outputs := _from_triton(result):
                     yield outputs
                 if result.get_response().parameters["triton_final_response"].bool_param:
@@ -138,6 +147,8 @@ class Connection:
     async def _explain(self, error: Any, model_name: str) -> EngineFailure:
         if error.status() == str(grpc.StatusCode.DEADLINE_EXCEEDED):
             return self._stalled()
+        if _QUEUE_IS_FULL in error.message():
+            return EngineBusy(f"Triton at {self.address} has no room in its queue")
         if error.status() == str(grpc.StatusCode.UNAVAILABLE):
             return self._unavailable(_LOST)
         try:

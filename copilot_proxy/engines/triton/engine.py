@@ -7,7 +7,7 @@ from copilot_proxy.engines.base import Model
 from copilot_proxy.engines.remote import RemoteEngine, Served, fitted
 from copilot_proxy.engines.tokenizers.base import Tokenizer
 from copilot_proxy.engines.tokenizers.checkpoint import load_tokenizer
-from copilot_proxy.engines.triton.connection import Connection
+from copilot_proxy.engines.triton.connection import Connection, host_and_port
 from copilot_proxy.engines.triton.profile import Backend, Profile, read_profile
 from copilot_proxy.engines.triton.short_calls import ShortCalls
 from copilot_proxy.engines.triton.single_call import SingleCall
@@ -25,9 +25,10 @@ class TritonEngine(RemoteEngine[Any]):
         stall_seconds: float = 60.0,
     ) -> None:
         """Does not contact Triton. Raises SetupError for a bad address or tokenizer."""
-        super().__init__()
-        self._connection = Connection(address, stall_seconds=stall_seconds)
-        self.address = self._connection.address
+        super().__init__(host_and_port(address))
+        self._connection = Connection(
+            self.address, stall_seconds=stall_seconds, on_reply=self.watchdog.note_reply
+        )
         self._model_name = model_name or None
         if isinstance(tokenizer, str):
             tokenizer = load_tokenizer(tokenizer) if tokenizer else None

@@ -44,6 +44,8 @@ _SAMPLING_ONLY = Abilities(
     penalties=False,
     logit_bias=False,
     forced_start=False,
+    # A call waits for the one before it, and unless it is streamed, gives all its tokens at once.
+    can_be_timed=False,
 )
 _ABILITIES = {
     Backend.OLD_FASTERTRANSFORMER: replace(_SAMPLING_ONLY, max_top_k=64),  # more ends the process

@@ -1,9 +1,10 @@
 """Questions and streams to an upstream. Its failures leave here as our own errors."""
 
 import json
+import re
 import socket
 import ssl
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
@@ -13,6 +14,7 @@ import httpx
 from pydantic import BaseModel, ValidationError
 
 from converter.hub_client import trusted_certificates
+from copilot_proxy.engines.remote import EngineBusy
 from copilot_proxy.errors import EngineFailure, EngineTimeout, EngineUnavailable, SetupError
 from copilot_proxy.network.pool import CannotConnect, Pool
 
@@ -38,10 +40,17 @@ class Refusal(EngineFailure):
 
 class Connection:
     def __init__(
-        self, url: str, *, key: str | None, ca_file: Path | None, stall_seconds: float
+        self,
+        address: str,
+        *,
+        key: str | None,
+        ca_file: Path | None,
+        stall_seconds: float,
+        on_reply: Callable[[], None],
     ) -> None:
-        self.address = _root_of(url)
-        self._stall_seconds = stall_seconds
+        """`on_reply` is told of each event of a stream."""
+        self.address = address
+        self._stall_seconds, self._on_reply = stall_seconds, on_reply
         key = (key or "").strip()
         if not (key.isascii() and key.isprintable()):
             raise SetupError(f"{_KEY_SETTING} may hold only printable ASCII characters.")
@@ -67,6 +76,7 @@ class Connection:
                 for line in lines:
                     field, _, event = line.partition(b":")
                     if field == b"data" and event.strip() not in (b"", b"[DONE]"):
+                        self._on_reply()
                         yield self._parse(event, shape, path)
 
     async def close(self) -> None:
@@ -86,7 +96,7 @@ class Connection:
         try:
             async with self._pool.exchange(self.address + path, data, patience=seconds) as reply:
                 if reply.status != 200:
-                    raise self._explain(reply.status, await reply.read(), path)
+                    raise await self._explain(reply, path)
                 yield reply
         except CannotConnect as error:
             raise self.unavailable(_why_unreachable(error.__cause__)) from None
@@ -98,13 +108,18 @@ class Connection:
         except OSError:
             raise self.unavailable(LOST) from None
 
-    def _explain(self, status: int, reply: bytes, path: str) -> EngineFailure:
+    async def _explain(self, reply: aiohttp.ClientResponse, path: str) -> EngineFailure:
+        status, words = reply.status, (await reply.read())[:300].decode(errors="replace")
         if status in (401, 403):
             problem = "refuses the key in" if self._has_key else "needs a key. Set"
             return self.unavailable(f"{problem} {_KEY_SETTING}")
-        if status in (429, 502, 503, 504):
-            return self.unavailable(f"is loading its model, or overloaded (HTTP {status})")
-        words = reply[:300].decode(errors="replace")
+        if status in (429, 503):
+            state = f"is loading its model, or overloaded (HTTP {status})"
+            pause = reply.headers.get("Retry-After", "")
+            seconds = int(pause) if re.fullmatch(r"[0-9]{1,4}", pause) else 1
+            return EngineBusy(f"The upstream at {self.address} {state}", retry_after=seconds)
+        if status in (502, 504):
+            return self.unavailable(f"is out of its gateway's reach (HTTP {status})")
         return self.refusal(f"answered {path} with HTTP {status}", status=status, words=words)
 
     def _parse(self, data: bytes, shape: type[Reply], path: str) -> Reply:
@@ -130,7 +145,7 @@ def _why_unreachable(cause: BaseException | None) -> str:
     return "is down, or still starting"
 
 
-def _root_of(url: str) -> str:
+def root_of(url: str) -> str:
     """The URL without /v1, since some of a server's routes lie beside that."""
     if any(character in url for character in "@?#"):
         # Not shown, as it probably holds a secret.

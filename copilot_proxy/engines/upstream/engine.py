@@ -14,7 +14,7 @@ from copilot_proxy.engines.tokenizers.checkpoint import load_tokenizer
 from copilot_proxy.engines.upstream import checks
 from copilot_proxy.engines.upstream.calls import Calls
 from copilot_proxy.engines.upstream.completions import Completions
-from copilot_proxy.engines.upstream.connection import Connection, Refusal
+from copilot_proxy.engines.upstream.connection import Connection, Refusal, root_of
 from copilot_proxy.engines.upstream.llama_server import LlamaServer
 from copilot_proxy.engines.upstream.model_info import Kind, ModelInfo, read_model_info
 from copilot_proxy.errors import EngineUnavailable, SetupError
@@ -36,9 +36,14 @@ class UpstreamEngine(RemoteEngine[ModelInfo]):
         stall_seconds: float = 60.0,
     ) -> None:
         """Does not contact the server. Raises SetupError for a bad URL, key or CA."""
-        super().__init__()
-        self._connection = Connection(url, key=key, ca_file=ca_file, stall_seconds=stall_seconds)
-        self.address = self._connection.address
+        super().__init__(root_of(url))
+        self._connection = Connection(
+            self.address,
+            key=key,
+            ca_file=ca_file,
+            stall_seconds=stall_seconds,
+            on_reply=self.watchdog.note_reply,
+        )
         self._model_name = model_name
         self._tokenizer = tokenizer
         self._context_length = context_length

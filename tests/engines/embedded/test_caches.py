@@ -59,7 +59,7 @@ def test_neither_a_key_nor_a_backspace_reads_the_window_again(weights):
         assert sum(map(sum, loop.batches)) <= 3 * CHUNK
 
 
-def test_a_pass_that_is_given_up_harms_no_other_slot(weights):
+def test_a_pass_is_given_up_only_where_that_harms_no_slot(weights):
     loop, file = Loop(weights), prompt_of(60, 1)
     loop.complete(file)
     sequence, _ = loop.add(prompt_of(200, 2), is_background=True)
@@ -68,6 +68,7 @@ def test_a_pass_that_is_given_up_harms_no_other_slot(weights):
     loop.context.decode = lambda spans: loop.scheduler.cancel(sequence) or decode(spans)
     loop.scheduler.step()
     loop.context.decode = decode
+    assert len(sequence.slot.ids) == (2 * CHUNK if weights.is_recurrent else CHUNK)
     for prompt in [*file, 251], prompt_of(200, 2):
         loop.assert_is_as_if_cold(prompt, tokens(loop.complete(prompt)))
 

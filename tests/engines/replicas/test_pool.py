@@ -1,6 +1,7 @@
 """Routing and faults, on engines that count and fail when told to."""
 
 import asyncio
+import itertools
 from collections import Counter
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import replace
@@ -9,61 +10,26 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from copilot_proxy.engines.base import Finish, Model, PromptRead, Token
-from copilot_proxy.engines.replicas import engine as pool_module
+from copilot_proxy.engines import remote, watchdog
+from copilot_proxy.engines.base import Finish, PromptRead, Token
+from copilot_proxy.engines.remote import EngineBusy
 from copilot_proxy.engines.replicas import routing
 from copilot_proxy.engines.replicas.engine import Replicas
 from copilot_proxy.errors import EngineFailure, EngineUnavailable, InvalidRequest
+from tests.engines.counting import MODEL, Counting
 from tests.engines.triton.jobs import answer, events_of, job, until
 from tests.scripted import byte_tokenizer
 
 pytestmark = pytest.mark.anyio
-MODEL = Model(name="counter", tokenizer=byte_tokenizer(), context_length=20, max_parallel_jobs=2)
+UNLIKE = map(str, itertools.count())
 EDITORS = [f"editor {number}" for number in range(30)]
 
 
-class Counting:
-    def __init__(self, model=MODEL, *, gives_ids=True):
-        self.model, self.gives_ids = model, gives_ids
-        self.is_down = False
-        self.fails_after, self.error = None, EngineUnavailable("lost")
-        self.jobs = []
-
-    async def check_health(self):
-        if self.is_down:
-            raise EngineUnavailable("it is down")
-
-    async def describe(self):
-        await self.check_health()
-        return self.model
-
-    async def generate(self, job):
-        self.jobs.append(job)
-        last = (*job.prompt_ids, *job.forced_start)[-1]
-        ids = [*job.forced_start, *range(last + 1, last + 1 + job.max_new_tokens)]
-        tokens = [Token(bytes([id_]), id_ if self.gives_ids else None) for id_ in ids]
-        for number, event in enumerate([PromptRead(0), *tokens, Finish("length")]):
-            if number == self.fails_after:
-                raise self.error
-            yield event
-
-    async def close(self):
-        pass
-
-
-@pytest.fixture
-async def three(monkeypatch):
-    monkeypatch.setattr(pool_module, "PROBE_SECONDS", 0.01)
-    engines = [Counting() for _ in range(3)]
-    pool = Replicas({f"node{number}": engine for number, engine in enumerate(engines)})
-    yield pool, engines
-    await pool.close()
-
-
 async def served_by(pool, engines, affinity="vim", **options):
-    asked = job(b"a", affinity=affinity, **options)
+    asked = job(b"a", affinity=affinity, stops=(next(UNLIKE),), **options)
     await answer(pool, asked)
-    return next(e for e in engines if e.jobs and e.jobs[-1] is asked)
+    [engine] = [engine for engine in engines if asked in engine.jobs[-3:]]
+    return engine
 
 
 async def hold(stack, pool, count, **options):
@@ -115,12 +81,12 @@ async def test_one_editors_flood_uses_every_replica_and_leaves_its_home(three):
 async def test_a_dead_replica_moves_only_its_own_editors_and_is_taken_back(three, monkeypatch):
     pool, engines = three
     homes = [await served_by(pool, engines, editor) for editor in EDITORS]
-    engines[0].is_down = True
+    engines[0].set_down()
     refuges = [await served_by(pool, engines, editor) for editor in EDITORS]
     assert [a is not b for a, b in zip(homes, refuges, strict=True)] == [
         home is engines[0] for home in homes
     ]
-    engines[0].is_down = False
+    engines[0].set_down(False)
     await asyncio.wait_for(until_serving(pool, 3), 30)
     assert [await served_by(pool, engines, editor) for editor in EDITORS] == refuges
     monkeypatch.setattr(routing, "STAY_SECONDS", -1)
@@ -157,10 +123,10 @@ async def test_the_retry_is_not_spent_on_a_dead_replica(three):
     home = await served_by(pool, engines)
     for survivor in (engine for engine in engines if engine is not home):
         for engine in engines:
-            engine.is_down = False
+            engine.set_down(False)
         await asyncio.wait_for(until_serving(pool, 3), 30)
         for engine in engines:
-            engine.is_down = engine not in (home, survivor)
+            engine.set_down(engine not in (home, survivor))
         home.fails_after = 0
         assert await answer(pool, job(b"a", 1, affinity="vim")) == ([98], "length")
 
@@ -169,11 +135,11 @@ async def test_health_holds_until_the_last_replica_dies(three):
     pool, engines = three
     for engine in engines:
         await pool.check_health()
-        engine.is_down = True
+        engine.set_down()
     for ask in pool.check_health, pool.describe:
         with pytest.raises(EngineUnavailable, match=r"No replica can serve.*it is down"):
             await ask()
-    engines[1].is_down = False
+    engines[1].set_down(False)
     assert await served_by(pool, engines) is engines[1]
 
 
@@ -197,3 +163,93 @@ async def test_the_odd_one_out_is_skipped_until_it_has_the_majority(three, caplo
     await until(lambda: "node2" in caplog.text)
     assert await pool.describe() == replace(odd, max_parallel_jobs=4)
     assert {await served_by(pool, engines, editor) for editor in EDITORS} == set(engines[:2])
+
+
+@pytest.mark.parametrize("refuses", ["jobs", "questions"])
+async def test_a_busy_replica_loses_one_job_and_none_of_its_editors(three, caplog, refuses):
+    pool, engines = three
+    homes = [await served_by(pool, engines, editor) for editor in EDITORS]
+    busy, refusal = homes[0], EngineBusy("HTTP 429")
+    if refuses == "jobs":
+        busy.fails_after, busy.error = 0, refusal
+    else:
+        busy.look_error = refusal
+    for editor in EDITORS:
+        assert await answer(pool, job(b"a", 1, affinity=editor)) == ([98], "length")
+    assert (await pool.describe()).max_parallel_jobs == 6
+    busy.fails_after = busy.look_error = None
+    assert [await served_by(pool, engines, editor) for editor in EDITORS] == homes
+    assert not caplog.text
+
+
+async def test_a_job_is_turned_away_only_by_all(three):
+    pool, engines = three
+    for engine in engines:
+        engine.fails_after, engine.error = 0, EngineBusy("HTTP 429", retry_after=7)
+    with pytest.raises(EngineBusy) as refusal:
+        await answer(pool, job(b"a"))
+    assert (refusal.value.retry_after, [len(engine.jobs) for engine in engines]) == (7, [1, 1, 1])
+    await pool.check_health()
+
+
+async def test_a_replica_that_goes_on_refusing_questions_is_down(three, monkeypatch):
+    pool, engines = three
+    monkeypatch.setattr(remote, "MAX_BUSY_SECONDS", 0.01)
+    await pool.describe()
+    engines[0].look_error = EngineBusy("HTTP 503")
+    await pool.check_health()
+    await asyncio.wait_for(until_serving(pool, 2), 30)
+
+
+@pytest.mark.parametrize("fault", [Counting.freeze, lambda engine: engine.answers_jobs.clear()])
+async def test_a_waiting_job_leaves_a_stalled_replica_until_that_recovers(
+    three, monkeypatch, fault
+):
+    pool, engines = three
+    monkeypatch.setattr(watchdog, "TICK_SECONDS", 0.001)
+    home = await served_by(pool, engines)
+    async with aclosing(pool.generate(job(b"a", 3, affinity="vim"))) as events:
+        assert [await anext(events), await anext(events)] == [PromptRead(0), Token(b"b", 98)]
+        fault(home)
+        assert [e async for e in events] == [Token(b"c", 99), Token(b"d", 100), Finish("length")]
+    await pool.check_health()
+    home.thaw()
+    await until(lambda: not home.watchdog.is_stalled)
+    assert await served_by(pool, engines) is home
+
+
+async def test_a_frozen_replica_holds_up_no_other_replicas_editors(three, monkeypatch):
+    pool, engines = three
+    monkeypatch.setattr(watchdog, "TICK_SECONDS", 1000)
+    homes = {await served_by(pool, engines, editor): editor for editor in EDITORS}
+    frozen = await served_by(pool, engines)
+    frozen.freeze()
+    await asyncio.wait_for(pool.check_health(), 30)
+    for home in homes.keys() - {frozen}:
+        assert await asyncio.wait_for(served_by(pool, engines, homes[home]), 30) is home
+
+
+async def test_when_all_are_stalled_health_says_so_and_jobs_wait(three, monkeypatch):
+    pool, engines = three
+    monkeypatch.setattr(watchdog, "TICK_SECONDS", 0.001)
+    for engine in engines:
+        engine.answers_jobs.clear()
+    answers = asyncio.gather(*(answer(pool, job(b"a", 1, affinity=e)) for e in EDITORS))
+    await until(lambda: all(engine.watchdog.is_stalled for engine in engines))
+    with pytest.raises(EngineUnavailable, match="node0 has stopped answering completions"):
+        await pool.check_health()
+    for engine in engines:
+        engine.thaw()
+    assert await answers == [([98], "length")] * len(EDITORS)
+
+
+async def test_a_job_for_the_model_before_is_refused_and_no_replica_blamed(three):
+    pool, engines = three
+    stale = job(b"a", made_for=(await pool.describe()).identity)
+    for engine in engines:
+        engine.model = replace(MODEL, tokenizer=byte_tokenizer("<fim>"))
+    for _ in "12":  # before the pool has noticed, and after
+        with pytest.raises(EngineUnavailable, match=r"has another model|model was changed"):
+            await answer(pool, stale)
+    assert not any(engine.jobs for engine in engines)
+    assert (await pool.describe()).max_parallel_jobs == 6

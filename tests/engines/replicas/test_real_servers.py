@@ -15,9 +15,9 @@ from tests.servers import running_server
 NUM_EDITORS = 6
 
 
-def proxy(engine, addresses):
-    flags = [word for address in addresses for word in ("--upstream", address)]
-    return running_server("--engine", engine, *flags)
+def proxy(engine, addresses, *flags):
+    upstreams = [word for address in addresses for word in ("--upstream", address)]
+    return running_server("--engine", engine, *upstreams, *flags)
 
 
 def type_key(server, editor, number):
@@ -80,7 +80,7 @@ def test_a_stream_goes_on_from_another_triton(tmp_path):
     with (
         start_triton(tmp_path / "a") as first,
         start_triton(tmp_path / "b") as second,
-        proxy("triton", [first.address, second.address]) as server,
+        proxy("triton", [first.address, second.address], "--tokenizer", "codegen") as server,
     ):
         body = {"prompt": [10], "temperature": 0, "max_tokens": 3, "stream": True}
         with ExitStack() as stack:

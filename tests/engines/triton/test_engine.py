@@ -42,7 +42,7 @@ def test_a_bad_address_is_refused_at_start(address):
     [("triton", "triton:8001"), ("grpc://10.0.0.1:9/", "10.0.0.1:9"), ("[::1]:80", "[::1]:80")],
 )
 def test_an_address_is_read_as_people_type_it(typed, meant):
-    assert connection.Connection(typed, stall_seconds=1).address == meant
+    assert TritonEngine(typed).address == meant
 
 
 async def test_a_fauxpilot_directory_needs_no_settings(tmp_path, make_engine):

@@ -5,10 +5,15 @@ from contextlib import aclosing
 
 import pytest
 
+from copilot_proxy.completion.completer import Completer
 from copilot_proxy.engines.base import Token
+from copilot_proxy.engines.remote import EngineBusy
 from copilot_proxy.engines.triton.short_calls import TOKENS_PER_CALL
 from copilot_proxy.errors import EngineFailure, EngineTimeout, InvalidRequest
+from tests.completion.oracle import finished, request
+from tests.engines.triton.fixtures import start_triton
 from tests.engines.triton.jobs import answer, events_of, job, until
+from tests.engines.triton.repositories import StandIn, stock_config
 
 pytestmark = pytest.mark.anyio
 every_backend = pytest.mark.parametrize("name", ["old", "new", "streaming", "fauxpilot"])
@@ -166,3 +171,32 @@ async def test_a_stalled_call_is_a_timeout(connect, name):
         await answer(engine, job([10]))
     patient, _ = connect(name)
     assert await answer(patient, job([10], 1)) == ([11], "length")
+
+
+@pytest.mark.parametrize("name", ["new", "streaming"])
+async def test_slow_generation_does_not_shrink_the_window(connect, name):
+    engine, model = connect(name)
+    completer, lengths = Completer(engine), []
+    (model.files / "delay").write_text("0.3")
+    try:
+        for word in "first", "second":
+            file = "".join(f"{word}_{number} = {number}\n" for number in range(200))
+            await finished(await completer.start(request(file, max_tokens=1)))
+            lengths.append(model.calls()[-1]["input_lengths"][0])
+    finally:
+        (model.files / "delay").unlink()
+    assert lengths[0] == lengths[1] > 1000
+
+
+async def test_a_full_queue_is_busy_and_not_down(tmp_path, make_engine):
+    policy = "dynamic_batching { default_queue_policy { max_queue_size: 1 } }"
+    model = StandIn(
+        tmp_path / "model", stock_config("fauxpilot").replace("size: 4", "size: 1") + policy
+    )
+    with start_triton(tmp_path) as triton, model.held():
+        answers = [
+            asyncio.create_task(answer(make_engine(triton.address), job([10]))) for _ in range(5)
+        ]
+        with pytest.raises(EngineBusy, match="no room in its queue"):
+            await next(asyncio.as_completed(answers, timeout=60))
+    await asyncio.gather(*answers, return_exceptions=True)

@@ -8,6 +8,7 @@ import pytest
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse
 
 from copilot_proxy.engines.base import Finish, PromptRead, Score, Token
+from copilot_proxy.engines.remote import EngineBusy
 from copilot_proxy.engines.upstream.engine import UpstreamEngine
 from copilot_proxy.errors import EngineFailure, EngineTimeout, EngineUnavailable, SetupError
 from tests.engines.triton.jobs import answer, events_of, job
@@ -114,12 +115,26 @@ async def test_a_server_that_would_give_garbage_is_refused(start, kind, options,
 async def test_a_server_is_checked_again_after_it_was_away(start):
     engine, server = start("tensorrt_llm")
     await engine.describe()
-    server.script = JSONResponse({}, 503)
-    with pytest.raises(EngineUnavailable, match="HTTP 503"):
+    server.script = JSONResponse({}, 502)
+    with pytest.raises(EngineUnavailable, match="HTTP 502"):
         await answer(engine, job(b"a"))
     server.script, server.shift = None, 1
     with pytest.raises(EngineUnavailable, match="tokenizer is not the one"):
         await answer(engine, job(b"a"))
+
+
+@pytest.mark.parametrize(("status", "pause", "seconds"), [(429, "7", 7), (503, "soon", 1)])
+async def test_a_busy_server_says_when_to_return_and_is_not_checked_again(
+    start, status, pause, seconds
+):
+    engine, server = start("tensorrt_llm")
+    await engine.describe()
+    server.script, server.requests = JSONResponse({}, status, {"Retry-After": pause}), []
+    with pytest.raises(EngineBusy, match=f"HTTP {status}") as refusal:
+        await answer(engine, job(b"a"))
+    server.script = None
+    assert await answer(engine, job(b"a", 1)) == ([98], "length")
+    assert (refusal.value.retry_after, len(server.requests)) == (seconds, 2)
 
 
 async def test_text_survives_any_cut_of_the_stream(start):
