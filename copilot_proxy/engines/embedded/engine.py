@@ -71,7 +71,7 @@ class EmbeddedEngine:
             name=name,
             tokenizer=known.tokenizer if known else self.weights.read_tokenizer(),
             context_length=size.context_length,
-            abilities=Abilities(background_work=True, searches_spellings=True),
+            abilities=Abilities(background_work=True, searches_spellings=True, mixes_counts=True),
             max_parallel_jobs=size.num_slots,
             reading_speed=self._pace.prefill_speed,
             engine_name="llama.cpp",
