@@ -15,11 +15,13 @@ from copilot_proxy.clients.bench.typist import request_at
 from copilot_proxy.running import running_servers
 
 IDLE_SECONDS = 2
+CHARACTERS_ABOVE = 600  # fills a first window, and leaves little to be prefetched
 NUM_TOKENS = 4  # a usual suggestion; random weights would never end one
 
 
 def seconds_to_answer(server: Server, passage: Passage) -> float:
     body = request_at(passage, passage.lines[0][0], 1)
+    body |= {"prompt": str(body["prompt"])[-CHARACTERS_ABOVE:], "suffix": "\n"}
     body |= {"max_tokens": NUM_TOKENS, "min_confidence": 0, "temperature": 0}
     started_at = time.perf_counter()
     server.http.post("/v1/completions", json=body).raise_for_status()
@@ -46,10 +48,11 @@ def main() -> None:
     model = options.model or random_model("qwen2", DEFAULT_MODELS)
     flags = ["--unload-after", IDLE_SECONDS / 60]
     flags += ["--workspace", options.workspace] if options.workspace else []
-    passages = choose_passages("reported", options.rounds, 0)
+    # Each is another file, as an answer that the server remembers needs no model.
+    first, *passages = choose_passages("reported", options.rounds + 1, 0)
     started_at = time.perf_counter()
     with our_server(model, *flags) as server:
-        seconds_to_answer(server, passages[0])
+        seconds_to_answer(server, first)
         anew, loaded = time.perf_counter() - started_at, megabytes_of(server)
         sizes, waits = [], []
         for passage in passages:
