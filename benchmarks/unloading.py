@@ -49,18 +49,20 @@ def main() -> None:
     flags = ["--unload-after", IDLE_SECONDS / 60]
     flags += ["--workspace", options.workspace] if options.workspace else []
     # Each is another file, as an answer that the server remembers needs no model.
-    first, *passages = choose_passages("reported", options.rounds + 1, 0)
+    first, *passages = choose_passages("reported", 2 * options.rounds + 1, 0)
     started_at = time.perf_counter()
     with our_server(model, *flags) as server:
         seconds_to_answer(server, first)
         anew, loaded = time.perf_counter() - started_at, megabytes_of(server)
-        sizes, waits = [], []
-        for passage in passages:
+        sizes, waits, usual = [], [], []
+        for passage, another in zip(passages[::2], passages[1::2], strict=True):
             wait_until_unloaded(server)
             sizes.append(megabytes_of(server))
             waits.append(seconds_to_answer(server, passage))
+            usual.append(seconds_to_answer(server, another))
     print(f"MB loaded: {loaded:.0f}; unloaded:", *(f"{size:.0f}" for size in sizes))
-    print(f"Seconds to an answer, median {median(waits):.2f}, worst {max(waits):.2f}")
+    for state, seconds in ("Unloaded", waits), ("Loaded", usual):
+        print(f"{state}: an answer in {median(seconds):.2f} s, at worst {max(seconds):.2f}")
     print(f"Starting anew: {anew:.2f} s, {anew / median(waits):.1f} times as long")
 
 

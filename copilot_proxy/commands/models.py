@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-MODEL_HELP = "A name from `copilot-proxy models`, a GGUF file, a folder, or OWNER/REPO[:FILE]."
+MODEL_HELP = "A name from `copilot-proxy models`, OWNER/REPO[:FILE] or a GGUF file or folder."
 
 
 def register(app: typer.Typer) -> None:

@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 
 
 class UnloadingEngine:
-    """Only a job counts as use, so a health check or an open page keeps nothing in memory."""
+    """Only a completion counts as use: a health check or an open page keeps nothing in memory."""
 
     model: Model
     size: Size
@@ -56,6 +56,11 @@ class UnloadingEngine:
         self._watch = self._watch or asyncio.create_task(self._unload_when_idle())
         if self._engine or self._has_file_changed():
             await (await self._loaded()).check_health()
+
+    async def wake(self) -> None:
+        """Before a completion, whose prompt would otherwise have the vocabulary opened twice."""
+        self._used_at = time.monotonic()
+        await self._loaded()
 
     async def generate(self, job: Job) -> AsyncGenerator[Event, None]:
         self._num_jobs += 1
@@ -164,6 +169,10 @@ def _stamp_of(path: Path) -> tuple[int, ...]:
 
 def _return_memory() -> None:
     """glibc keeps what was freed in small pieces, such as a vocabulary's, until it is asked."""
+    was_frozen = gc.get_freeze_count()
+    gc.unfreeze()  # the server freezes what start-up made, the first engine included
     gc.collect()
+    if was_frozen:
+        gc.freeze()
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)

@@ -31,6 +31,7 @@ def test_a_whole_day(user, smollm2_gguf):
     first = user.status()
     url, pid = first["url"], first["pid"]
     assert (first["model"], first["device"]) == ("model", "cpu")
+    assert [each["name"] for each in first["workspaces"]] == ["project"]
     text = user.complete(url).json()["choices"][0]["text"]
     assert "return" in text
 

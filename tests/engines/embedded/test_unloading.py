@@ -1,5 +1,7 @@
 import asyncio
+import gc
 import shutil
+import weakref
 from functools import partial
 
 import pytest
@@ -55,6 +57,18 @@ async def test_it_answers_alike_after_a_sleep_and_only_a_job_wakes_it(engine, ch
     assert [await next_change(changes) for _ in range(2)] == [True, False]
 
 
+async def test_the_caches_go_although_start_up_was_frozen(engine, changes):
+    engine._engine.cycle = engine._engine
+    first = weakref.ref(engine._engine)
+    gc.freeze()
+    try:
+        await engine.check_health()
+        await next_change(changes)
+    finally:
+        gc.unfreeze()
+    assert first() is None
+
+
 async def test_a_job_that_outlasts_the_idle_time_keeps_the_model(engine, changes):
     events = engine.generate(JOB)
     await anext(events)
@@ -68,7 +82,7 @@ async def test_a_job_that_outlasts_the_idle_time_keeps_the_model(engine, changes
 async def test_an_editor_that_hangs_up_does_not_stop_the_loading(engine, changes):
     await engine.check_health()
     await next_change(changes)
-    keystroke = asyncio.create_task(ids_from(engine))
+    keystroke = asyncio.create_task(engine.wake())
     await asyncio.sleep(0)
     keystroke.cancel()
     assert await next_change(changes) is True
