@@ -141,8 +141,9 @@ let g:llama_config.api_key = "$key"
         note="No sign-in. Tried with the real plug-in, in Vim 9 and Neovim 0.12.",
     ),
     "jetbrains": Setup(
-        title="JetBrains, VS Code or Vim with Tabby's plug-in",
-        steps="Install the Tabby plug-in, and put this in ~/.tabby-client/agent/config.toml.",
+        title="JetBrains with Tabby's plug-in",
+        steps="Install the Tabby plug-in, which VS Code and Vim have too, and put this in "
+        "~/.tabby-client/agent/config.toml.",
         language="toml",
         text="""
 [server]

@@ -50,3 +50,12 @@ def test_nothing_is_asked_where_a_yes_would_be_unsafe_or_useless(server, project
     assert questions(server, project, "--api-key", "any") == []
     add_workspace(project)
     assert questions(server, project / "src") == []
+
+
+def test_an_editor_that_cannot_ask_is_told_the_command(server, project):
+    with language_server(server.url, root=project.as_uri()) as helix:
+        helix.open("a.py", "")
+        error = {"code": -32601, "message": "Method not found"}
+        helix.send({"id": helix.wait_for(QUESTION)["id"], "error": error})
+        assert "workspace add ." in helix.wait_for("window/showMessage")["params"]["message"]
+    assert read_workspaces() == []

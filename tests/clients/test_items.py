@@ -9,6 +9,13 @@ from tests.servers import eventually
 pytestmark = pytest.mark.usefixtures("not_quick")
 
 
+def test_a_suggestion_passes_over_the_bracket_that_the_editor_closed(engine, editor):
+    engine.script = ["a, b", ");"]
+    editor.open("a.js", "f('🙂', )\n", "javascript")
+    [item] = editor.items("a.js", 0, 8)
+    assert (item["insertText"], item["range"]) == ("a, b);", span(0, 8, 9))
+
+
 def test_it_goes_on_from_the_entry_selected_in_the_editors_menu(engine, editor):
     engine.script = ["(x)"]
     editor.open("a.py", "y = tot")

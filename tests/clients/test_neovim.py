@@ -70,3 +70,13 @@ def test_a_block_after_an_emoji_in_a_crlf_file(neovim, tmp_path):
     neovim.input("<Tab>")
     until(lambda: len(neovim.current.buffer) > 5)
     assert save(neovim, path) == block * 3
+
+
+def test_a_suggestion_replaces_the_closing_bracket_even_after_more_typing(neovim, tmp_path):
+    path, line = tmp_path / "log.c", "report(alpha, beta);\n"
+    edit(neovim, path, line * 3 + "report()\n")
+    neovim.input("G$i")
+    until(lambda: neovim.exec_lua(SCREEN, 4) == line.strip())
+    neovim.input("al<Tab>")
+    until(lambda: neovim.current.line.endswith(";"))
+    assert save(neovim, path) == line * 4

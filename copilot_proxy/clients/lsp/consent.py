@@ -4,9 +4,11 @@ import hashlib
 from pathlib import Path
 
 from lsprotocol import types
+from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
+from copilot_proxy.clients.lsp.status import Status
 from copilot_proxy.errors import SetupError
 from copilot_proxy.folders import config_folder
 from copilot_proxy.workspaces import add_workspace, read_workspaces, why_unfit
@@ -15,8 +17,9 @@ YES, NO = types.MessageActionItem("Index it"), types.MessageActionItem("No")
 
 
 class Consent:
-    def __init__(self, server: LanguageServer) -> None:
+    def __init__(self, server: LanguageServer, status: Status) -> None:
         self._server = server
+        self._status = status
         self._seen: set[str] = set()
 
     async def seek(self, folder_uri: str) -> None:
@@ -27,19 +30,21 @@ class Consent:
             if _needs_asking(folder := _real(path)):
                 await self._ask(folder)
         except (SetupError, OSError) as error:
-            message = types.ShowMessageParams(types.MessageType.Warning, f"Not indexed: {error}")
-            self._server.window_show_message(message)
+            self._status.tell(f"Not indexed: {error}", types.MessageType.Warning)
 
     async def _ask(self, folder: Path) -> None:
         question = (
             f"Index {folder}, so that suggestions know this project? The index stays on this "
             "machine, but whoever can call the server can be shown its code."
         )
-        answer = await self._server.window_show_message_request_async(
-            types.ShowMessageRequestParams(types.MessageType.Info, question, [YES, NO])
-        )
-        if answer == YES:
-            add_workspace(folder)
+        request = types.ShowMessageRequestParams(types.MessageType.Info, question, [YES, NO])
+        try:
+            answer = await self._server.window_show_message_request_async(request)
+        except JsonRpcException:  # Helix cannot ask
+            self._status.tell("To index this project, run `copilot-proxy workspace add .` in it.")
+        else:
+            if answer == YES:
+                add_workspace(folder)
         _remember(folder)
 
 

@@ -47,7 +47,7 @@ class Session:
         self._connection = Connection(proxy, status, is_local=is_local)
         self._suggester = Suggester(self._files, self._connection, status)
         may_index = options.is_trusted and proxy.follows_workspace_list
-        self._consent = Consent(server) if may_index else None
+        self._consent = Consent(server, status) if may_index else None
         # Neovim splits a suggestion at line feeds, and would show each carriage return as ^M.
         self._keeps_line_ends = not (params.client_info and params.client_info.name == "Neovim")
         self._chores: set[asyncio.Task[None]] = set()

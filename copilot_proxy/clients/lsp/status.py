@@ -23,11 +23,11 @@ class Status:
 
     def loading(self, message: str) -> None:
         self._show("loading", message)
-        self.tell(message, types.MessageType.Info)
+        self.tell(message)
 
     def ready(self, message: str) -> None:
         if self._shown.get("state") == "loading" and not self._has_status_bar:
-            self.tell(message, types.MessageType.Info)
+            self.tell(message)
         self._show("ready", message)
         # After a recovery a new outage is news. A limit that comes and goes is not.
         self._told -= _FIXES.keys()
@@ -43,7 +43,7 @@ class Status:
             self._told.add(kind)
             self.tell(f"No suggestions: {cause}", types.MessageType.Warning)
 
-    def tell(self, message: str, kind: types.MessageType) -> None:
+    def tell(self, message: str, kind: types.MessageType = types.MessageType.Info) -> None:
         self._server.window_show_message(types.ShowMessageParams(kind, message))
 
     def _show(self, state: str, message: str, fix: str | None = None) -> None:
