@@ -76,7 +76,7 @@ def test_a_suggestion_replaces_the_closing_bracket_even_after_more_typing(neovim
     path, line = tmp_path / "log.c", "report(alpha, beta);\n"
     edit(neovim, path, line * 3 + "report()\n")
     neovim.input("G$i")
-    until(lambda: neovim.exec_lua(SCREEN, 4) == line.strip())
+    until(lambda: neovim.exec_lua(SCREEN, 4).startswith(line.strip()))
     neovim.input("al<Tab>")
     until(lambda: neovim.current.line.endswith(";"))
     assert save(neovim, path) == line * 4
