@@ -117,3 +117,11 @@ def test_a_replace_length_ends_each_choice_of_a_client_that_asks():
     assert not any("replace_length" in choice for choice in unasked)
     assert [choice["replace_length"] for choice in whole] == [0, 0]
     assert all(("replace_length" in part) == bool(part["finish_reason"]) for part in parts)
+
+
+def test_only_a_client_that_can_replace_is_sent_text_past_its_bracket():
+    body = {"prompt": "f(", "suffix": ")\n", "extra": {"language": "javascript"}}
+    with serving(ScriptedEngine("a, b", ");", "\n")) as server:
+        [choice] = server.complete(**body, replace=True)["choices"]
+        assert (choice["text"], choice["replace_length"]) == ("a, b);", 1)
+        assert server.text(**body) == "a, b"
