@@ -2,6 +2,7 @@
 
 A side is `ours`, `release` or `peer`, followed by flags for its server, as in
 "ours --model smollm2-360m". With the word `busy`, another program takes a core meanwhile.
+With the word `workspace`, the server has indexed the projects, less the lines to be typed.
 """
 
 import argparse
@@ -19,6 +20,7 @@ import psutil
 
 from benchmarks import projects
 from benchmarks.servers import llama_server, our_server
+from benchmarks.workspaces import wait_until_indexed, workspace_flags
 from copilot_proxy.clients.bench.editor import Editor
 from copilot_proxy.clients.bench.figures import figures, summarise, with_intervals
 from copilot_proxy.clients.bench.passages import TYPISTS_FILES, Passage, typists_passages
@@ -46,12 +48,17 @@ class Side(NamedTuple):
 
 
 @contextmanager
-def start_side(description: str, options: argparse.Namespace) -> Iterator[Side]:
+def start_side(
+    description: str, options: argparse.Namespace, workspaces: list[object]
+) -> Iterator[Side]:
     parser = argparse.ArgumentParser(prog="a side", allow_abbrev=False)
     parser.add_argument("kind", choices=["ours", "release", "peer"])
     parser.add_argument("--model", default=options.model)
     words = description.split()
-    side, flags = parser.parse_known_args([word for word in words if word != "busy"])
+    side, flags = parser.parse_known_args(
+        [word for word in words if word not in ("busy", "workspace")]
+    )
+    flags += map(str, workspaces if "workspace" in words else ())
     gguf = ModelStore(load_settings({}).cache_dir).get(side.model).path
     if is_peer := side.kind == "peer":
         threads = ["--threads", psutil.cpu_count(logical=False)]
@@ -62,6 +69,8 @@ def start_side(description: str, options: argparse.Namespace) -> Iterator[Side]:
         checkout = options.release if side.kind == "release" else None
         running = our_server(gguf, *flags, checkout=checkout)
     with running as server:
+        if "workspace" in words:
+            wait_until_indexed(server)
         # The peer does best when it is left to finish each request, as llama.vim leaves it.
         typist = Typist(Editor(server.url, sends_suffix=not is_peer), hangs_up=not is_peer)
         yield Side(typist, psutil.Process(server.pid), "busy" in words)
@@ -105,7 +114,8 @@ def main() -> None:
     passages = choose_passages(options.projects, options.files, options.seed)
     tallies: dict[str, list[Tally]] = {name: [] for name in options.sides}
     with ExitStack() as servers:
-        sides = {name: servers.enter_context(start_side(name, options)) for name in tallies}
+        flags = servers.enter_context(workspace_flags(projects.fetch(options.projects), passages))
+        sides = {name: servers.enter_context(start_side(name, options, flags)) for name in tallies}
         # The sides take turns at each passage, so that a noisy minute falls on all of them.
         for passage in with_progress(passages, "files"):
             for name, side in sides.items():

@@ -3,7 +3,9 @@
 from typing import Literal, get_args
 
 # "run-ahead" and "drafts" switch nothing off. They are accepted, as stored settings may name them.
-Optimization = Literal["typed-through", "still-window", "run-ahead", "drafts", "parking", "guesses"]
+Optimization = Literal[
+    "typed-through", "still-window", "run-ahead", "drafts", "parking", "counts", "guesses", "quotes"
+]
 
 ALL_OPTIMIZATIONS: frozenset[Optimization] = frozenset(get_args(Optimization))
 DEFAULT_LATENCY_BUDGET_MS = 400

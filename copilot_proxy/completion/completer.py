@@ -67,15 +67,17 @@ class Completer:
         choices = []
         for source in request.prompts:
             document = await run(read_document, source, request, layout)
+            if document.place and self.projects and self.projects.workspaces:
+                document = await session.with_project(
+                    document, document.place, self.projects.visible()
+                )
             budget = session.budget_for(document, request)
             prompt, session.history = await run(
                 choose_window, document.content, layout, budget, session.history, time.monotonic()
             )
             if document.is_healed:
                 prompt = heal(prompt, model.tokenizer)
-            counts = None
-            if document.place and self.projects and self.projects.workspaces:
-                counts = await session.counts_for(document.place, prompt, self.projects.visible())
+            counts = session.counts_to_mix(document, prompt)
             jobs = make_jobs(prompt, document, request, model, layout, min_confidence, counts)
             choices.append(
                 [Choice(document, prompt, j, min_confidence, session.ghost) for j in jobs]

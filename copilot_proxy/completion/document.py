@@ -1,11 +1,13 @@
 """The user's file as it is, from whatever the editor made of it."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from copilot_proxy.completion.request import CompletionRequest, Editor, Snippet
 from copilot_proxy.engines.tokenizers.base import Tokenizer
 from copilot_proxy.errors import InvalidRequest
 from copilot_proxy.languages.syntax import find_syntax
+from copilot_proxy.project.counting import Counted
 from copilot_proxy.project.search import Place
 from copilot_proxy.prompt.layout import Layout, Parts, Surroundings
 from copilot_proxy.trim.cursor import REACH, Cursor, read_cursor, within_reach
@@ -24,7 +26,18 @@ class Document:
     is_healed: bool = False
     cursor: Cursor | None = None  # None: the model's text is not trimmed
     place: Place | None = None  # None: it may not draw on a project
+    counted: Counted | None = None  # of that project
     line_end: str = "\n"  # for the answer; with a cursor, the model sees only line feeds
+
+    def with_snippets(self, snippets: Sequence[Snippet]) -> "Document":
+        """They come after the editor's own, and leave out the files that those are from."""
+        if not (snippets and isinstance(self.content, Parts)):
+            return self
+        around = self.content.around
+        sent = {snippet.path for snippet in around.snippets}
+        added = (snippet for snippet in snippets if snippet.path not in sent)
+        around = around._replace(snippets=(*around.snippets, *added))
+        return replace(self, content=self.content._replace(around=around))
 
 
 def read_document(

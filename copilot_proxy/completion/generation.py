@@ -56,7 +56,7 @@ class Generation:
         """
         then, now = self.prompt.shown, prompt.shown
         is_alike = (self.job.sampling, self.job.logprobs) == (job.sampling, job.logprobs)
-        is_alike &= self.job.counts is job.counts
+        is_alike &= _project_of(self.job) is _project_of(job)
         if self._failure or not (is_alike and then and now and now.continues(then)):
             return None
         typed = self.prompt.typed + now.prefix[len(then.prefix) :].encode()
@@ -206,3 +206,7 @@ class Generation:
     def _wake_readers(self) -> None:
         self._written.set()
         self._written = asyncio.Event()
+
+
+def _project_of(job: Job) -> object:
+    return job.counts and job.counts.others

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -36,7 +37,7 @@ def guess(
 def _likeliest_tokens(prompt: Prompt, counts: Counts, tokenizer: Tokenizer) -> Iterator[Token]:
     """What follows the cursor. Like the model, it first spells the healed text again."""
     ids, typed, chance = list(prompt.backed_up_ids or prompt.ids), prompt.typed, 1.0
-    counts = counts.with_corpus(Corpus.of(ids, tokenizer, PROMPT_WEIGHT))
+    counts = replace(counts, others=(Corpus.of(ids, tokenizer, PROMPT_WEIGHT), *counts.others))
     while True:
         evidence, unseen = counts.evidence(ids, tokenizer), UNSEEN_EVIDENCE
         if typed:

@@ -22,7 +22,7 @@ from copilot_proxy.optimizations import Optimization
 from copilot_proxy.project.context import Context, context_for
 from copilot_proxy.project.search import Place
 from copilot_proxy.project.workspace import Workspace
-from copilot_proxy.prompt.layout import Layout, Prompt
+from copilot_proxy.prompt.layout import Layout, Prompt, Snippet
 from copilot_proxy.prompt.window import Budget, History
 
 MAX_SESSIONS = 512
@@ -98,11 +98,18 @@ class Session:
             holds_snippets=request.caller.names_editor,
         )
 
-    async def counts_for(
-        self, place: Place, prompt: Prompt, workspaces: Sequence[Workspace]
-    ) -> Counts | None:
-        self._context = await context_for(place, prompt, workspaces, self._context)
-        return self._context.counts
+    async def with_project(
+        self, document: Document, place: Place, workspaces: Sequence[Workspace]
+    ) -> Document:
+        """Counts do more than quotes and cost no prefill, so these are for the other engines."""
+        quoted = self._quoted
+        self._context = await context_for(place, workspaces, self._context)
+        if self._quoted != quoted:
+            self.history = self.history.without(quoted)
+        return replace(document.with_snippets(self._quoted), counted=self._context.counted)
+
+    def counts_to_mix(self, document: Document, prompt: Prompt) -> Counts | None:
+        return self._counts(document, prompt) if self._mixes_counts else None
 
     async def generate(
         self, choice: Choice, *, is_alone: bool, guesses_at: float = 0.0
@@ -114,7 +121,8 @@ class Session:
         prompt, job = choice.prompt, choice.job
         self._latest_job, is_remembered = job, is_alone and self._can_be_typed_through(job)
         may_guess = "guesses" in self._sessions.optimizations and not job.is_background
-        counts = job.counts if may_guess and guesses_at else None
+        counts = job.counts or self._counts(choice.document, prompt)
+        counts = counts if may_guess and guesses_at else None
         self._has_guessed = False
         for generation, typed, is_earlier in self._sources(prompt, job, is_remembered):
             is_hurried = is_earlier and self._was_late
@@ -161,6 +169,19 @@ class Session:
         self._stop_lingering()
         if self._prefetch:
             self._prefetch.cancel()
+
+    def _counts(self, document: Document, prompt: Prompt) -> Counts | None:
+        return document.counted and document.counted.for_prompt(prompt, self.model.tokenizer)
+
+    @property
+    def _mixes_counts(self) -> bool:
+        return self.model.abilities.mixes_counts and "counts" in self._sessions.optimizations
+
+    @property
+    def _quoted(self) -> tuple[Snippet, ...]:
+        is_wanted = "quotes" in self._sessions.optimizations and not self._mixes_counts
+        quotes = self._context and self._context.quotes
+        return tuple(quotes.snippets.values()) if quotes and is_wanted else ()
 
     @property
     def _patience(self) -> float:

@@ -4,9 +4,8 @@ The constants were fitted by likelihood on the tuning projects: see docs/project
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +13,6 @@ from numpy.typing import NDArray
 from copilot_proxy.engines.tokenizers.base import TokenIds, Tokenizer
 
 Chances = NDArray[np.float32]
-Use = Literal["imported", "similar", "counted"]  # the first two weigh more
 
 LONGEST_MATCH = 12  # tokens
 # What one occurrence counts for, by the number of tokens before it that match.
@@ -34,7 +32,7 @@ class Corpus:
     @classmethod
     def of(cls, ids: Sequence[int] | TokenIds, tokenizer: Tokenizer, weight: float) -> "Corpus":
         ids = np.asarray(ids, np.int32)
-        return cls(ids, _keys(tokenizer)[ids], weight)
+        return cls(ids, _keys(tokenizer).take(ids), weight)
 
     def followers(self, last_keys: TokenIds) -> tuple[TokenIds, Chances]:
         """Each token that follows the last of these, and its weighted votes, once for each time."""
@@ -50,29 +48,21 @@ class Corpus:
         return self.ids[ends + 1], votes * (self.weight / (votes.sum() + 1) ** SATURATION)
 
 
-class Source(NamedTuple):
-    path: str
-    use: Use
-
-
 @dataclass(frozen=True, slots=True, eq=False)
 class Counts:
-    corpora: tuple[Corpus, ...]
-    sources: tuple[Source, ...] = ()
+    own: Corpus  # the open file, but for what the prompt shows of it
+    others: tuple[Corpus, ...]
     # In an infill's prompt, markers and the suffix stand between the cursor's line and the text
     # above it. For matching, these ids take the place of the prompt's first `line_start`.
     lead: tuple[int, ...] = ()
     line_start: int = 0
-
-    def with_corpus(self, corpus: Corpus) -> "Counts":
-        return replace(self, corpora=(*self.corpora, corpus))
 
     def evidence(self, prompt_ids: Sequence[int] | TokenIds, tokenizer: Tokenizer) -> Chances:
         """For each token of the vocabulary. At 1, it is about as likely as not."""
         start = max(self.line_start, len(prompt_ids) - LONGEST_MATCH)
         last_ids = [*self.lead, *prompt_ids[start:]][-LONGEST_MATCH:]
         evidence = np.zeros(len(tokenizer.pieces), np.float32)
-        for corpus in self.corpora if last_ids else ():
+        for corpus in (self.own, *self.others) if last_ids else ():
             ids, votes = corpus.followers(_keys(tokenizer)[last_ids])
             np.add.at(evidence, ids, votes.astype(np.float32))
         return evidence

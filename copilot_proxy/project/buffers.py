@@ -27,17 +27,17 @@ def edited(buffers: Buffers, match: Match | None, place: Place) -> Buffers:
     """With what the editor sent in the place of what was known."""
     if match is None or match not in buffers:
         return buffers
-    above, below = beyond(place, buffers[match])
+    whole = whole_file(place, buffers[match])
     others = [(key, text) for key, text in buffers.items() if key != match][1 - NUM_KEPT :]
-    return dict([*others, (match, (above + place.prefix + place.suffix + below)[:MAX_FILE_BYTES])])
+    return dict([*others, (match, (whole.prefix + whole.suffix)[:MAX_FILE_BYTES])])
 
 
-def beyond(place: Place, known: str) -> tuple[str, str]:
-    """The text above and below what the editor sent. In doubt, there is none."""
-    above = below = ""
-    if len(place.prefix) >= SHORTEST_CUT:
-        above = known[: max(0, known.find(place.prefix[:EDGE_LENGTH]))]
-    if len(place.suffix) >= SHORTEST_CUT:
-        start = known.rfind(place.suffix[-EDGE_LENGTH:], len(above))
-        below = known[start + EDGE_LENGTH :] if start >= 0 else ""
-    return above * (len(above) >= SHORTEST_CUT), below * (len(below) >= SHORTEST_CUT)
+def whole_file(place: Place, known: str) -> Place:
+    """With the known text above and below what the editor sent. In doubt, there is none."""
+    prefix, suffix, start = place.prefix, place.suffix, 0
+    if len(prefix) >= SHORTEST_CUT and (start := known.find(prefix[:EDGE_LENGTH])) >= SHORTEST_CUT:
+        prefix = known[:start] + prefix
+    if len(suffix) >= SHORTEST_CUT and (last := known.rfind(suffix[-EDGE_LENGTH:])) > start:
+        below = known[last + EDGE_LENGTH :]
+        suffix += below if len(below) >= SHORTEST_CUT else ""
+    return place._replace(prefix=prefix, suffix=suffix)

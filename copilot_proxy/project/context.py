@@ -7,57 +7,55 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from copilot_proxy.engines.counts import Counts
-from copilot_proxy.project.buffers import Buffers, edited, opened
-from copilot_proxy.project.counting import count
+from copilot_proxy.project.buffers import Buffers, edited, opened, whole_file
+from copilot_proxy.project.counting import Counted, count
+from copilot_proxy.project.quoting import Quotes, quote
 from copilot_proxy.project.recognising import Match, recognise
-from copilot_proxy.project.search import Place
+from copilot_proxy.project.search import Place, by_relevance, search
+from copilot_proxy.project.view import View
 from copilot_proxy.project.workspace import Workspace
-from copilot_proxy.prompt.layout import Prompt
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Context:
     place: Place
+    versions: dict[Workspace, int]  # of all that it could have drawn on
     match: Match | None
     buffers: Buffers
-    counts: Counts | None
-    conditions: object = None  # all but the place that it was worked out from
+    counted: Counted | None = None
+    quotes: Quotes | None = None
 
 
 async def context_for(
-    place: Place, prompt: Prompt, workspaces: Sequence[Workspace], earlier: Context | None
+    place: Place, workspaces: Sequence[Workspace], earlier: Context | None
 ) -> Context:
     for workspace in workspaces:
         workspace.asked_at = time.monotonic()
-    shown = prompt.shown.prefix if prompt.shown else ""
-    conditions = [(each, each.version) for each in workspaces], _whole_lines(shown)
-    if earlier and conditions == earlier.conditions and _is_on_same_line(place, earlier.place):
+    if earlier and earlier.versions == _versions(workspaces) and place.is_beside(earlier.place):
         return replace(earlier, place=place)
-    context = await asyncio.to_thread(look_up, place, prompt, workspaces, earlier)
-    return replace(context, conditions=conditions)
+    return await asyncio.to_thread(look_up, place, workspaces, earlier)
 
 
-def look_up(
-    place: Place, prompt: Prompt, workspaces: Sequence[Workspace], earlier: Context | None
-) -> Context:
+def look_up(place: Place, workspaces: Sequence[Workspace], earlier: Context | None) -> Context:
     buffers = edited(earlier.buffers, earlier.match, earlier.place) if earlier else {}
-    match, counts = recognise(workspaces, place), None
-    if match and (vocabulary := match.workspace.vocabulary):
-        with suppress(sqlite3.DatabaseError), match.workspace.reading() as index:
-            buffers = opened(buffers, match, index)
-            counts = count(index, vocabulary, buffers, match, place, prompt)
-    return Context(place=place, match=match, buffers=buffers, counts=counts)
+    versions, match = _versions(workspaces), recognise(workspaces, place)
+    context = Context(place=place, versions=versions, match=match, buffers=buffers)
+    if match is None or (vocabulary := match.workspace.vocabulary) is None:
+        return context
+    with suppress(sqlite3.DatabaseError), match.workspace.reading() as index:
+        buffers = opened(buffers, match, index)
+        whole = whole_file(place, buffers.get(match, ""))
+        here = {
+            k.file: text for k, text in buffers.items() if k.file and k.workspace is match.workspace
+        }
+        view = View(index, vocabulary, here)
+        hits = [hit for hit in search(index, place) if hit.file != match.file]
+        counted = count(view, whole, match.file, by_relevance(index, hits, whole, match.file))
+        is_same_file = earlier and earlier.place.path == place.path
+        quotes = quote(view, hits, place, earlier.quotes if earlier and is_same_file else None)
+        return replace(context, buffers=buffers, counted=counted, quotes=quotes)
+    return context
 
 
-def _is_on_same_line(place: Place, earlier: Place) -> bool:
-    """An editor that sends only so much may have dropped a line from the top."""
-    above, above_then = _whole_lines(place.prefix), _whole_lines(earlier.prefix)
-    line, line_then = place.prefix[len(above) :], earlier.prefix[len(above_then) :]
-    is_typed_on = line.startswith(line_then) or line_then.startswith(line)
-    is_same_frame = place._replace(prefix="") == earlier._replace(prefix="")
-    return is_same_frame and is_typed_on and above_then.endswith(above)
-
-
-def _whole_lines(text: str) -> str:
-    return text[: text.rfind("\n") + 1]
+def _versions(workspaces: Sequence[Workspace]) -> dict[Workspace, int]:
+    return {workspace: workspace.version for workspace in workspaces}

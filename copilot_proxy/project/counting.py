@@ -1,95 +1,61 @@
-"""Chooses the text that is counted for a cursor, and what each part of it weighs."""
+"""The text that is counted for a cursor, and what each part of it weighs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
-from copilot_proxy.engines.counts import LONGEST_MATCH, Corpus, Counts, Source, Use
+from copilot_proxy.engines.counts import LONGEST_MATCH, Corpus, Counts
 from copilot_proxy.engines.tokenizers.base import TokenIds, Tokenizer
-from copilot_proxy.project.buffers import Buffers, beyond
-from copilot_proxy.project.index import File, Index, Unusable
-from copilot_proxy.project.recognising import Match
-from copilot_proxy.project.search import Place, imported_files, neighbours, similar_files
-from copilot_proxy.project.vocabulary import Vocabulary
+from copilot_proxy.project.index import File
+from copilot_proxy.project.search import Place, Use
+from copilot_proxy.project.view import NO_IDS, View
 from copilot_proxy.prompt.layout import Prompt
-from copilot_proxy.secret_files import is_secret_file, may_hold_secrets
 
 OWN_WEIGHT, NEAR_WEIGHT, FAR_WEIGHT = 0.6, 0.5, 0.2
-NUM_SIMILAR = 4  # files that count as near, with those that are imported
 MAX_TOKENS = 400_000  # of other files
-LEAD_LENGTH = 400  # characters, which make more tokens than a match has
-REACH = 40_000  # characters of the open file, on each side of the prompt
+REACH = 250_000  # characters of the open file, on each side of the cursor
 
 
-def count(
-    index: Index,
-    vocabulary: Vocabulary,
-    buffers: Buffers,
-    match: Match,
-    place: Place,
-    prompt: Prompt,
-) -> Counts:
-    tokenizer, (above, below) = vocabulary.tokenizer, beyond(place, buffers.get(match, ""))
-    above, below = above + place.prefix, place.suffix + below
-    near: list[TokenIds] = []
-    far: list[TokenIds] = []
-    sources, room = [], MAX_TOKENS
-    for file, use in _by_relevance(index, match, place, above).items():
-        buffer = buffers.get(match._replace(file=file))
-        ids = (
-            index.token_ids(file, vocabulary.name)
-            if buffer is None
-            else _encode(file.path, buffer, tokenizer)
-        )
-        if ids.size:
+@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
+class Counted:
+    """It holds for as long as the cursor stays on its line."""
+
+    files: Mapping[File, Use]
+    others: tuple[Corpus, ...]
+    above: TokenIds  # the open file's whole lines
+    below: TokenIds
+    tokens_per_character: float  # in the open file
+
+    def for_prompt(self, prompt: Prompt, tokenizer: Tokenizer) -> Counts:
+        """Less what the prompt shows, from which the model copies well enough by itself."""
+        prefix, suffix = prompt.shown[:2] if prompt.shown else ("", None)
+        num_above = round((prefix.rfind("\n") + 1) * self.tokens_per_character)
+        num_below = round(len(suffix or "") * self.tokens_per_character)
+        unseen = self.above[: max(0, len(self.above) - num_above)], self.below[num_below:]
+        own = Corpus.of(np.concatenate(unseen), tokenizer, OWN_WEIGHT)
+        if suffix is None:
+            return Counts(own, self.others)
+        lead = tuple(self.above[-LONGEST_MATCH:].tolist())
+        return Counts(own, self.others, lead, prompt.before_cursor.start)
+
+
+def count(view: View, whole: Place, own: File | None, candidates: Mapping[File, Use]) -> Counted:
+    """Takes the other files in their order, as many as there is room for."""
+    files, near, far, room = {}, [NO_IDS], [NO_IDS], MAX_TOKENS
+    for file, use in candidates.items():
+        if (ids := view.token_ids(file)).size:
+            files[file] = use
             (far if use == "counted" else near).append(ids[:room])
-            sources.append(Source(file.path, use))
         if (room := room - ids.size) <= 0:
             break
-    own = [_encode(place.path, text, tokenizer) for text in _unseen(above, below, prompt)]
-    corpora = tuple(
-        _corpus(parts, tokenizer, weight)
-        for parts, weight in ((own, OWN_WEIGHT), (near, NEAR_WEIGHT), (far, FAR_WEIGHT))
-        if any(map(len, parts))
+    texts = whole.lines_above[-REACH:], whole.suffix[:REACH]
+    above, below = view.encode(whole.path, own, texts)
+    others = (near, NEAR_WEIGHT), (far, FAR_WEIGHT)
+    return Counted(
+        files=files,
+        others=tuple(Corpus.of(np.concatenate(ids), view.tokenizer, w) for ids, w in others),
+        above=above,
+        below=below,
+        tokens_per_character=(above.size + below.size) / max(1, sum(map(len, texts))),
     )
-    return Counts(corpora, tuple(sources), *_lead(prompt, tokenizer))
-
-
-def _by_relevance(index: Index, match: Match, place: Place, above: str) -> dict[File, Use]:
-    path = match.file.path if match.file else place.path
-    similar = [file for file in similar_files(index, place) if file != match.file]
-    groups: list[tuple[list[File], Use]] = [
-        (similar[:NUM_SIMILAR], "similar"),
-        (imported_files(index, above[:REACH], path), "imported"),
-        (similar + neighbours(index, path), "counted"),
-    ]
-    uses: dict[File, Use] = {}
-    for files, use in groups:
-        uses |= {file: use for file in files if file not in uses and file != match.file}
-    return uses
-
-
-def _unseen(above: str, below: str, prompt: Prompt) -> tuple[str, str]:
-    """The model copies well enough from what is in its prompt: counting that too gains nothing."""
-    if shown := prompt.shown:
-        above, below = above.removesuffix(shown.prefix), below.removeprefix(shown.suffix or "")
-    return above[-REACH:], below[:REACH]
-
-
-def _encode(path: str, text: str, tokenizer: Tokenizer) -> TokenIds:
-    is_secret = is_secret_file(path) or may_hold_secrets(path, text)
-    return np.array([] if is_secret else tokenizer.encode(text, continues=True), np.int32)
-
-
-def _corpus(parts: list[TokenIds], tokenizer: Tokenizer, weight: float) -> Corpus:
-    ids = np.concatenate(parts)
-    if not 0 <= ids.min() <= ids.max() < len(tokenizer.pieces):
-        raise Unusable("it holds ids that are not the model's")
-    return Corpus.of(ids, tokenizer, weight)
-
-
-def _lead(prompt: Prompt, tokenizer: Tokenizer) -> tuple[tuple[int, ...], int]:
-    """See Counts."""
-    shown = prompt.shown
-    if shown is None or shown.suffix is None:
-        return (), 0
-    lines_above = shown.prefix[: shown.prefix.rfind("\n") + 1][-LEAD_LENGTH:]
-    return tuple(tokenizer.encode(lines_above)[-LONGEST_MATCH:]), prompt.before_cursor.start

@@ -1,7 +1,7 @@
 """One workspace's text, word index and token ids, in SQLite."""
 
 import sqlite3
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -44,6 +44,11 @@ class File(NamedTuple):
     id: int
     path: str
     size: int
+
+
+class Hit(NamedTuple):
+    file: File
+    chunk_id: int
 
 
 class Progress(NamedTuple):
@@ -174,12 +179,6 @@ class Index:
         """In any letter case, and with any extension."""
         return self._files("stem = ? AND +left_out IS NULL", _stem(name))
 
-    def with_ids(self, ids: Collection[int]) -> list[File]:
-        """In the same order, less those that are gone."""
-        found = self._files(f"id IN ({','.join('?' * len(ids))})", *ids)
-        by_id = {file.id: file for file in found}
-        return [by_id[id_] for id_ in ids if id_ in by_id]
-
     def beside(self, path: str, count: int) -> tuple[list[File], list[File]]:
         """So many before it and after it in the tree's order, each with the nearest first."""
         before = self._files(
@@ -190,9 +189,11 @@ class Index:
         )
 
     def text(self, file: File) -> str:
-        bounds = file.id << _CHUNK_BITS, (file.id + 1) << _CHUNK_BITS
-        rows = self._db.execute("SELECT text FROM chunks WHERE rowid >= ? AND rowid < ?", bounds)
-        return "\n".join(text for (text,) in rows)
+        return self._chunks(file.id << _CHUNK_BITS, (file.id + 1) << _CHUNK_BITS)
+
+    def passage(self, hit: Hit) -> str:
+        """With the chunk after it, which shows how such code goes on."""
+        return self._chunks(hit.chunk_id, hit.chunk_id + 2).strip("\n")
 
     def token_ids(self, file: File, vocabulary: str) -> TokenIds:
         """Empty until it is tokenized."""
@@ -204,12 +205,18 @@ class Index:
         query = "SELECT count(*) FROM (SELECT 1 FROM chunks(?) LIMIT ?)"
         return int(self._db.execute(query, [_phrase(word), limit]).fetchone()[0])
 
-    def search(self, words: Iterable[str], count: int) -> list[int]:
-        """For each of the best chunks by BM25, its file's id."""
-        query = "SELECT rowid FROM chunks(?) ORDER BY bm25(chunks) LIMIT ?"
+    def search(self, words: Iterable[str], count: int) -> list[Hit]:
+        """The best chunks by BM25."""
+        best = "SELECT rowid AS chunk, bm25(chunks) AS score FROM chunks(?) ORDER BY 2 LIMIT ?"
+        query = f"""SELECT id, path, size, chunk FROM ({best})
+            JOIN files ON id = chunk >> {_CHUNK_BITS} ORDER BY score"""
         match = " OR ".join(map(_phrase, words))
         rows = self._db.execute(query, [match, count]) if match else ()
-        return [id_ >> _CHUNK_BITS for (id_,) in rows]
+        return [Hit(File(*file), chunk_id) for *file, chunk_id in rows]
+
+    def _chunks(self, start: int, end: int) -> str:
+        query = "SELECT text FROM chunks WHERE rowid >= ? AND rowid < ?"
+        return "\n".join(text for (text,) in self._db.execute(query, [start, end]))
 
     def _files(self, condition: str, *values: object) -> list[File]:
         rows = self._db.execute(f"SELECT id, path, size FROM files WHERE {condition}", values)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from copilot_proxy.project.index import File, Index
-from copilot_proxy.project.search import Place, similar_files
+from copilot_proxy.project.search import Place, search
 from copilot_proxy.project.workspace import Workspace
 
 NUM_COMPARED = 4  # of the files that a search finds
@@ -66,7 +66,7 @@ def _candidates(
 
     lines = _telling_lines(place)
     namesakes = [file for file in index.named(name) if _may_be(file.path, path, is_whole=is_inside)]
-    for file in namesakes[:MOST_NAMESAKES] or similar_files(index, place)[:NUM_COMPARED]:
+    for file in namesakes[:MOST_NAMESAKES] or _most_alike(index, place):
         share = _share_held(lines, index.text(file))
         if namesakes or share:
             # A new file may have begun as a copy of this one, which then tells only the workspace.
@@ -75,6 +75,10 @@ def _candidates(
                 has_file=is_it, shared_lines=share, has_whole_path=file.path == path
             )
             yield evidence, Match(workspace, file if is_it else None)
+
+
+def _most_alike(index: Index, place: Place) -> list[File]:
+    return [*dict.fromkeys(hit.file for hit in search(index, place))][:NUM_COMPARED]
 
 
 def _may_be(indexed: str, given: str, *, is_whole: bool) -> bool:

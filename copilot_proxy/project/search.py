@@ -5,14 +5,17 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import chain, islice, takewhile, zip_longest
 from operator import eq
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from copilot_proxy.project.index import File, Index
+from copilot_proxy.project.index import File, Hit, Index
+
+Use = Literal["similar", "imported", "counted"]  # the first two weigh more
 
 MAX_WORDS = 48
 # Ranking takes time for each chunk that holds one of the words, and a common word says little.
 MOST_CHUNKS_A_WORD, MOST_CHUNKS_RANKED = 150, 1200
-MAX_IMPORTS = 40
+MAX_IMPORTS, IMPORTS_REACH = 40, 10_000  # statements, in so many characters from the top
+NUM_SIMILAR = 4
 NUM_HITS = 200
 NUM_NEIGHBOURS = 200  # on each side
 
@@ -31,9 +34,21 @@ class Place(NamedTuple):
     path: str = ""
     repo: str = ""
 
+    @property
+    def lines_above(self) -> str:
+        return self.prefix[: self.prefix.rfind("\n") + 1]
 
-def similar_files(index: Index, place: Place) -> list[File]:
-    """By their best chunk's BM25, for the rarest of the words near the cursor."""
+    def is_beside(self, earlier: "Place") -> bool:
+        """Whether only the cursor's line was typed in. Some editors drop the top line for it."""
+        above, above_then = self.lines_above, earlier.lines_above
+        line, line_then = self.prefix[len(above) :], earlier.prefix[len(above_then) :]
+        is_typed_on = line.startswith(line_then) or line_then.startswith(line)
+        is_same_frame = self._replace(prefix="") == earlier._replace(prefix="")
+        return is_same_frame and is_typed_on and above_then.endswith(above)
+
+
+def search(index: Index, place: Place) -> list[Hit]:
+    """By BM25, for the rarest of the words near the cursor."""
     words = islice(dict.fromkeys(_words_by_nearness(place)), MAX_WORDS)
     counts = {word: index.num_chunks_with(word, MOST_CHUNKS_A_WORD) for word in words}
     rarest, room = [], MOST_CHUNKS_RANKED
@@ -42,10 +57,23 @@ def similar_files(index: Index, place: Place) -> list[File]:
         if room < 0 or counts[word] == MOST_CHUNKS_A_WORD:
             break
         rarest.append(word)
-    return index.with_ids(dict.fromkeys(index.search(rarest, NUM_HITS)))
+    return index.search(rarest, NUM_HITS)
 
 
-def imported_files(index: Index, above: str, path: str) -> list[File]:
+def by_relevance(index: Index, hits: list[Hit], whole: Place, own: File | None) -> dict[File, Use]:
+    path, similar = own.path if own else whole.path, [*dict.fromkeys(hit.file for hit in hits)]
+    groups: dict[Use, list[File]] = {
+        "similar": similar[:NUM_SIMILAR],
+        "imported": _imported(index, whole.prefix[:IMPORTS_REACH], path),
+        "counted": similar + _neighbours(index, path),
+    }
+    uses: dict[File, Use] = {}
+    for use, files in groups.items():
+        uses |= {file: use for file in files if file not in uses and file != own}
+    return uses
+
+
+def _imported(index: Index, above: str, path: str) -> list[File]:
     """In every language, an import spells the end of a file's path. The latest comes first."""
     found: list[File] = []
     for statement in _IMPORT.findall(above)[::-1][:MAX_IMPORTS]:
@@ -62,7 +90,7 @@ def _fit(file: File, parts: list[str], importer: str) -> tuple[int, int]:
     return sum(folder.lower() in parts for folder in folders), sum(shared)
 
 
-def neighbours(index: Index, path: str) -> list[File]:
+def _neighbours(index: Index, path: str) -> list[File]:
     """By their distance in the tree, and those of the path's own kind first."""
     pairs = zip_longest(*index.beside(path, NUM_NEIGHBOURS))
     ending = "." + path.rpartition(".")[2]

@@ -3,7 +3,9 @@
 from functools import cached_property
 from hashlib import blake2b
 
-from copilot_proxy.engines.tokenizers.base import Tokenizer
+import numpy as np
+
+from copilot_proxy.engines.tokenizers.base import TokenIds, Tokenizer
 
 
 class Vocabulary:
@@ -13,3 +15,7 @@ class Vocabulary:
     @cached_property
     def name(self) -> str:
         return blake2b(b"\0".join(self.tokenizer.pieces), digest_size=8).hexdigest()
+
+    @cached_property
+    def piece_sizes(self) -> TokenIds:
+        return np.array([len(piece) for piece in self.tokenizer.pieces], np.int32)

@@ -6,7 +6,7 @@ windows began, and go on using one for as long as the client still sends that li
 """
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from copilot_proxy.engines.tokenizers.base import TokenIds, shared_length
 from copilot_proxy.errors import InvalidRequest
 from copilot_proxy.optimizations import DEFAULT_LATENCY_BUDGET_MS
 from copilot_proxy.prompt.fitting import MOST_CHARACTERS_PER_TOKEN, fit, keep_start
-from copilot_proxy.prompt.layout import Layout, Parts, Prompt
+from copilot_proxy.prompt.layout import Layout, Parts, Prompt, Snippet
 
 UNLIMITED = sys.maxsize
 ANSWER_SHARE = 1 / 4  # of the context, kept free unless max_tokens is less
@@ -86,6 +86,10 @@ class History(NamedTuple):
 
     def with_anchor(self, anchor: Anchor) -> "History":
         return self._replace(anchors=(anchor, *self.anchors)[:NUM_KEPT])
+
+    def without(self, snippets: Collection[Snippet]) -> "History":
+        kept = (a for a in self.anchors if not any(s in snippets for s in a.shown.around.snippets))
+        return self._replace(anchors=tuple(kept))
 
     def with_cached(self, prompt_ids: Sequence[int]) -> "History":
         ids = np.array(prompt_ids, np.int32)

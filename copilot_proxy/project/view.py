@@ -1,0 +1,71 @@
+"""An index as one editor sees it: its own buffers stand in place of the saved files."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from copilot_proxy.engines.tokenizers.base import TokenIds, Tokenizer, shared_length
+from copilot_proxy.project.index import File, Hit, Index, Unusable
+from copilot_proxy.project.vocabulary import Vocabulary
+from copilot_proxy.secret_files import is_secret_file, may_hold_secrets
+
+NO_IDS: TokenIds = np.empty(0, np.int32)
+MOST_ENCODED = 40_000  # bytes of unsaved text in a file; each thousand takes about a millisecond
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    index: Index
+    vocabulary: Vocabulary
+    buffers: Mapping[File, str]
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        return self.vocabulary.tokenizer
+
+    def token_ids(self, file: File) -> TokenIds:
+        if file not in self.buffers:
+            return self._stored(file)
+        return self.encode(file.path, file, [self.buffers[file]])[0]
+
+    def passage(self, hit: Hit) -> str:
+        """Empty if the editor has changed it."""
+        text = self.index.passage(hit)
+        return text if text in self.buffers.get(hit.file, text) else ""
+
+    def encode(self, path: str, file: File | None, texts: Sequence[str]) -> list[TokenIds]:
+        """Parts of one file, or nothing if any may hold a secret.
+
+        Where a part begins or ends as the saved file does, the stored ids are used.
+        """
+        stored = self._stored(file) if file else NO_IDS
+        saved = self.index.text(file).encode() if file and stored.size else b""
+        sizes = self.vocabulary.piece_sizes[stored]
+        from_start, from_end = sizes.cumsum(), sizes[::-1].cumsum()
+        parts = []
+        for data in (text.encode() for text in texts):
+            head, tail = _shared_lines(data, saved)
+            unsaved = data[head : len(data) - tail].decode()
+            if is_secret_file(path) or may_hold_secrets(path, unsaved):
+                return [NO_IDS for _ in texts]
+            first = stored[: from_start.searchsorted(head, "right")]
+            middle = self.tokenizer.encode(unsaved[-MOST_ENCODED:], continues=True)
+            last = stored[len(stored) - from_end.searchsorted(tail, "right") :]
+            parts.append(np.concatenate([first, np.array(middle, np.int32), last]))
+        return parts
+
+    def _stored(self, file: File) -> TokenIds:
+        ids = self.index.token_ids(file, self.vocabulary.name)
+        if ids.view(np.uint32).max(initial=0) >= len(self.tokenizer.pieces):
+            raise Unusable("it holds ids that are not the model's")
+        return ids
+
+
+def _shared_lines(left: bytes, right: bytes) -> tuple[int, int]:
+    """The length of the whole lines that both begin with, and of those that both end with."""
+    ours, theirs = np.frombuffer(left, np.uint8), np.frombuffer(right, np.uint8)
+    head = left.rfind(b"\n", 0, shared_length(ours, theirs)) + 1
+    shared_end = shared_length(ours[head:][::-1], theirs[head:][::-1])
+    first_line_end = left.find(b"\n", len(left) - shared_end)
+    return head, len(left) - first_line_end if first_line_end >= 0 else 0
