@@ -18,7 +18,6 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from copilot_proxy.clients.evaluation.report import print_table
 from copilot_proxy.clients.evaluation.sources import read_source
 from copilot_proxy.engines.embedded.llama import LlamaModel
 from copilot_proxy.engines.tokenizers.base import Tokenizer
@@ -136,7 +135,8 @@ def main() -> None:
     gguf = ModelStore(load_settings({}).cache_dir).get(options.model).path
     tokenizer = LlamaModel(gguf, use_gpu=False).read_tokenizer()
     for size in options.files:
-        print_table({f"{size:,} files": measure(size, tokenizer)})
+        for name, value in measure(size, tokenizer).items():
+            print(f"{size:,} files\t{name}\t{value:.1f}", flush=True)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from benchmarks.servers import Server, our_server
 from benchmarks.workspaces import wait_until_indexed, workspace_flags
 from copilot_proxy.clients.bench.passages import Passage
 from copilot_proxy.clients.bench.typist import request_at
-from copilot_proxy.clients.evaluation.report import print_table, with_progress
+from copilot_proxy.clients.evaluation.report import with_progress
 from copilot_proxy.clients.evaluation.sources import code_lines, read_source, source_files
 from copilot_proxy.languages.grammars import grammar_for
 
@@ -129,13 +129,12 @@ def main() -> None:
     print(
         f"{len(cases)} names, {sum(not c.is_in_prompt for c in cases)} of them unseen in the prompt"
     )
-    rows = {}
     with workspace_flags(folders, [cases[0].passage for cases in files]) as workspaces:
         for side, more in ("no workspace", []), ("workspace", workspaces):
             with our_server(options.model, "--latency-budget", 0, *flags, *more) as server:
                 wait_until_indexed(server)
-                rows[side] = shares(server, cases)
-    print_table(rows)
+                for kind, share in shares(server, cases).items():
+                    print(f"{side}\t{kind}\t{share:.1f}%", flush=True)
 
 
 if __name__ == "__main__":

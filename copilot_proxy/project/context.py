@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 from copilot_proxy.project.buffers import Buffers, edited, opened, whole_file
 from copilot_proxy.project.counting import Counted, count
@@ -38,7 +39,8 @@ async def context_for(
 
 def look_up(place: Place, workspaces: Sequence[Workspace], earlier: Context | None) -> Context:
     buffers = edited(earlier.buffers, earlier.match, earlier.place) if earlier else {}
-    versions, match = _versions(workspaces), recognise(workspaces, place)
+    hits_in = cache(partial(search, place=place))
+    versions, match = _versions(workspaces), recognise(workspaces, place, hits_in)
     context = Context(place=place, versions=versions, match=match, buffers=buffers)
     if match is None or (vocabulary := match.workspace.vocabulary) is None:
         return context
@@ -49,7 +51,7 @@ def look_up(place: Place, workspaces: Sequence[Workspace], earlier: Context | No
             k.file: text for k, text in buffers.items() if k.file and k.workspace is match.workspace
         }
         view = View(index, vocabulary, here)
-        hits = [hit for hit in search(index, place) if hit.file != match.file]
+        hits = [hit for hit in hits_in(index) if hit.file != match.file]
         counted = count(view, whole, match.file, by_relevance(index, hits, whole, match.file))
         is_same_file = earlier and earlier.place.path == place.path
         quotes = quote(view, hits, place, earlier.quotes if earlier and is_same_file else None)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 
@@ -9,11 +10,11 @@ from copilot_proxy.engines.counts import LONGEST_MATCH, Corpus, Counts
 from copilot_proxy.engines.tokenizers.base import TokenIds, Tokenizer
 from copilot_proxy.project.index import File
 from copilot_proxy.project.search import Place, Use
-from copilot_proxy.project.view import NO_IDS, View
+from copilot_proxy.project.view import View
 from copilot_proxy.prompt.layout import Prompt
 
 OWN_WEIGHT, NEAR_WEIGHT, FAR_WEIGHT = 0.6, 0.5, 0.2
-MAX_TOKENS = 400_000  # of other files
+MAX_BYTES = 1_600_000  # of other files: about 400,000 tokens
 REACH = 250_000  # characters of the open file, on each side of the cursor
 
 
@@ -42,19 +43,20 @@ class Counted:
 
 def count(view: View, whole: Place, own: File | None, candidates: Mapping[File, Use]) -> Counted:
     """Takes the other files in their order, as many as there is room for."""
-    files, near, far, room = {}, [NO_IDS], [NO_IDS], MAX_TOKENS
-    for file, use in candidates.items():
-        if (ids := view.token_ids(file)).size:
-            files[file] = use
-            (far if use == "counted" else near).append(ids[:room])
-        if (room := room - ids.size) <= 0:
-            break
+    sizes = accumulate((file.size for file in candidates), initial=0)
+    files = {
+        f: use
+        for (f, use), before in zip(candidates.items(), sizes, strict=False)
+        if before < MAX_BYTES
+    }
+    near = [file for file, use in files.items() if use != "counted"]
+    far = [file for file, use in files.items() if use == "counted"]
     texts = whole.lines_above[-REACH:], whole.suffix[:REACH]
     above, below = view.encode(whole.path, own, texts)
     others = (near, NEAR_WEIGHT), (far, FAR_WEIGHT)
     return Counted(
         files=files,
-        others=tuple(Corpus.of(np.concatenate(ids), view.tokenizer, w) for ids, w in others),
+        others=tuple(Corpus.of(view.token_ids(each), view.tokenizer, w) for each, w in others),
         above=above,
         below=below,
         tokens_per_character=(above.size + below.size) / max(1, sum(map(len, texts))),

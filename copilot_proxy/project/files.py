@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from fnmatch import fnmatchcase
+from fnmatch import translate
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +22,7 @@ _GENERATED_NAMES = (
     *("*.lock", "*-lock.json", "*-lock.yaml", "go.sum", "*.map", "*.svg", "*.snap", "*.log"),
     *("*.ipynb", "*_pb2.py", "*.pb.*", "*.generated.*", "*.min.*", "*~", "*.swp", "#*#"),
 )
+_GENERATED_NAME = re.compile("|".join(map(translate, _GENERATED_NAMES)))
 _GENERATED_HEADING = re.compile(
     r"^\W*(?:.*@generated|(?:this )?(?:\w+ (?:is |was )?)?(?:auto\w*[- ]?)?generated\b"
     r"|.*generated.*do not (?:edit|modify))",
@@ -75,7 +76,7 @@ def read_source(root: Path, path: str, size: int) -> str:
     name = path.rpartition("/")[2].lower()
     if is_secret_file(path):
         raise LeftOut("may hold secrets")
-    if any(fnmatchcase(name, pattern) for pattern in _GENERATED_NAMES):
+    if _GENERATED_NAME.match(name):
         raise LeftOut("generated")
     if size > MAX_FILE_BYTES:
         raise LeftOut(f"over {MAX_FILE_BYTES // 1000} kB")

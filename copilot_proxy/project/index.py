@@ -1,8 +1,9 @@
 """One workspace's text, word index and token ids, in SQLite."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
+from itertools import starmap
 from pathlib import Path
 from typing import NamedTuple
 
@@ -195,11 +196,11 @@ class Index:
         """With the chunk after it, which shows how such code goes on."""
         return self._chunks(hit.chunk_id, hit.chunk_id + 2).strip("\n")
 
-    def token_ids(self, file: File, vocabulary: str) -> TokenIds:
-        """Empty until it is tokenized."""
-        query = "SELECT ids FROM tokens WHERE file = ? AND vocabulary = ?"
-        row = self._db.execute(query, [file.id, vocabulary]).fetchone()
-        return np.frombuffer(row[0] if row else b"", "<i4")
+    def token_ids(self, files: Collection[File], vocabulary: str) -> TokenIds:
+        """End to end. A file has none until it is tokenized."""
+        query = f"SELECT ids FROM tokens WHERE vocabulary = ? AND file IN ({','.join('?' * len(files))})"
+        rows = self._db.execute(query, [vocabulary, *(file.id for file in files)])
+        return np.frombuffer(b"".join([ids for (ids,) in rows]), "<i4")
 
     def num_chunks_with(self, word: str, limit: int) -> int:
         query = "SELECT count(*) FROM (SELECT 1 FROM chunks(?) LIMIT ?)"
@@ -220,7 +221,7 @@ class Index:
 
     def _files(self, condition: str, *values: object) -> list[File]:
         rows = self._db.execute(f"SELECT id, path, size FROM files WHERE {condition}", values)
-        return list(map(File._make, rows))
+        return list(starmap(File, rows))
 
 
 def _stem(name: str) -> str:

@@ -2,14 +2,16 @@
 
 import re
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from copilot_proxy.project.index import File, Index
-from copilot_proxy.project.search import Place, search
+from copilot_proxy.project.index import File, Hit, Index
+from copilot_proxy.project.search import Place
 from copilot_proxy.project.workspace import Workspace
+
+Search = Callable[[Index], list[Hit]]
 
 NUM_COMPARED = 4  # of the files that a search finds
 MOST_NAMESAKES = 100
@@ -35,13 +37,13 @@ class _Evidence(NamedTuple):
     has_folder: bool
 
 
-def recognise(workspaces: Sequence[Workspace], place: Place) -> Match | None:
+def recognise(workspaces: Sequence[Workspace], place: Place, hits_in: Search) -> Match | None:
     """None if nothing speaks for one workspace above all others."""
     place = place._replace(path=place.path.replace("\\", "/").removeprefix("file://"))
     found: list[tuple[_Evidence, Match]] = []
     for workspace in workspaces:
         with suppress(sqlite3.DatabaseError), workspace.reading() as index:
-            found += _candidates(workspace, index, place)
+            found += _candidates(workspace, index, place, hits_in)
     best = max((evidence for evidence, _ in found), default=None)
     winners = [match for evidence, match in found if evidence == best]
     if not best or len({match.workspace for match in winners}) > 1:
@@ -53,7 +55,7 @@ def recognise(workspaces: Sequence[Workspace], place: Place) -> Match | None:
 
 
 def _candidates(
-    workspace: Workspace, index: Index, place: Place
+    workspace: Workspace, index: Index, place: Place, hits_in: Search
 ) -> Iterator[tuple[_Evidence, Match]]:
     root = workspace.root
     is_inside = Path(place.path).is_relative_to(root)
@@ -66,7 +68,7 @@ def _candidates(
 
     lines = _telling_lines(place)
     namesakes = [file for file in index.named(name) if _may_be(file.path, path, is_whole=is_inside)]
-    for file in namesakes[:MOST_NAMESAKES] or _most_alike(index, place):
+    for file in namesakes[:MOST_NAMESAKES] or _most_alike(hits_in(index)):
         share = _share_held(lines, index.text(file))
         if namesakes or share:
             # A new file may have begun as a copy of this one, which then tells only the workspace.
@@ -77,8 +79,8 @@ def _candidates(
             yield evidence, Match(workspace, file if is_it else None)
 
 
-def _most_alike(index: Index, place: Place) -> list[File]:
-    return [*dict.fromkeys(hit.file for hit in search(index, place))][:NUM_COMPARED]
+def _most_alike(hits: list[Hit]) -> list[File]:
+    return [*dict.fromkeys(hit.file for hit in hits)][:NUM_COMPARED]
 
 
 def _may_be(indexed: str, given: str, *, is_whole: bool) -> bool:

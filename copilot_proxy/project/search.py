@@ -11,13 +11,13 @@ from copilot_proxy.project.index import File, Hit, Index
 
 Use = Literal["similar", "imported", "counted"]  # the first two weigh more
 
-MAX_WORDS = 48
+MAX_WORDS = 40
 # Ranking takes time for each chunk that holds one of the words, and a common word says little.
-MOST_CHUNKS_A_WORD, MOST_CHUNKS_RANKED = 150, 1200
+MOST_CHUNKS_A_WORD, MOST_CHUNKS_RANKED = 100, 500
 MAX_IMPORTS, IMPORTS_REACH = 40, 10_000  # statements, in so many characters from the top
 NUM_SIMILAR = 4
-NUM_HITS = 200
-NUM_NEIGHBOURS = 200  # on each side
+NUM_HITS = 80
+NUM_NEIGHBOURS = 150  # on each side
 
 _WORD = re.compile(r"[^\W\d]\w{2,63}")
 _IMPORT = re.compile(

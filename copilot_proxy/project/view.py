@@ -8,9 +8,8 @@ import numpy as np
 from copilot_proxy.engines.tokenizers.base import TokenIds, Tokenizer, shared_length
 from copilot_proxy.project.index import File, Hit, Index, Unusable
 from copilot_proxy.project.vocabulary import Vocabulary
-from copilot_proxy.secret_files import is_secret_file, may_hold_secrets
+from copilot_proxy.secret_files import may_hold_secrets
 
-NO_IDS: TokenIds = np.empty(0, np.int32)
 MOST_ENCODED = 40_000  # bytes of unsaved text in a file; each thousand takes about a millisecond
 
 
@@ -24,10 +23,11 @@ class View:
     def tokenizer(self) -> Tokenizer:
         return self.vocabulary.tokenizer
 
-    def token_ids(self, file: File) -> TokenIds:
-        if file not in self.buffers:
-            return self._stored(file)
-        return self.encode(file.path, file, [self.buffers[file]])[0]
+    def token_ids(self, files: Sequence[File]) -> TokenIds:
+        saved = self._stored([file for file in files if file not in self.buffers])
+        opened = filter(self.buffers.__contains__, files)
+        edited = (self.encode(file.path, file, [self.buffers[file]])[0] for file in opened)
+        return np.concatenate([saved, *edited])
 
     def passage(self, hit: Hit) -> str:
         """Empty if the editor has changed it."""
@@ -39,7 +39,7 @@ class View:
 
         Where a part begins or ends as the saved file does, the stored ids are used.
         """
-        stored = self._stored(file) if file else NO_IDS
+        stored = self._stored([file] if file else [])
         saved = self.index.text(file).encode() if file and stored.size else b""
         sizes = self.vocabulary.piece_sizes[stored]
         from_start, from_end = sizes.cumsum(), sizes[::-1].cumsum()
@@ -47,16 +47,16 @@ class View:
         for data in (text.encode() for text in texts):
             head, tail = _shared_lines(data, saved)
             unsaved = data[head : len(data) - tail].decode()
-            if is_secret_file(path) or may_hold_secrets(path, unsaved):
-                return [NO_IDS for _ in texts]
+            if may_hold_secrets(path, unsaved):
+                return [stored[:0] for _ in texts]
             first = stored[: from_start.searchsorted(head, "right")]
             middle = self.tokenizer.encode(unsaved[-MOST_ENCODED:], continues=True)
             last = stored[len(stored) - from_end.searchsorted(tail, "right") :]
             parts.append(np.concatenate([first, np.array(middle, np.int32), last]))
         return parts
 
-    def _stored(self, file: File) -> TokenIds:
-        ids = self.index.token_ids(file, self.vocabulary.name)
+    def _stored(self, files: Sequence[File]) -> TokenIds:
+        ids = self.index.token_ids(files, self.vocabulary.name)
         if ids.view(np.uint32).max(initial=0) >= len(self.tokenizer.pieces):
             raise Unusable("it holds ids that are not the model's")
         return ids

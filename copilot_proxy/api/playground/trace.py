@@ -37,13 +37,15 @@ class TracedBody(CompletionBody):
 def trace(completion: Completion) -> Json:
     """Complete once the completion's deltas have ended."""
     usage, timings = completion.usage, completion.timings
-    seen = completion.prompt_seen
+    seen, counted = completion.prompt_seen, completion.document.counted
+    files = counted.files if counted else {}
     return {
         "milliseconds": {step: seconds * 1000 for step, seconds in timings._asdict().items()},
         "prompt_tokens": usage.prompt_tokens,
         "cached_tokens": usage.cached_tokens,
         "completion_tokens": usage.completion_tokens,
         "typed_through": completion.is_typed_through,
+        "project_files": [{"path": file.path, "use": use} for file, use in files.items()],
         "prompt": with_gaps(spell_out(seen, usage.cached_tokens, completion.model.tokenizer), seen),
     }
 
