@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from typing import TypeVar
 
 from copilot_proxy.completion.choice import Choice
@@ -42,10 +42,12 @@ class Completer:
         latency_budget: float = DEFAULT_LATENCY_BUDGET_MS / 1000,
         restraint: Restraint | None = None,
         projects: Projects | None = None,
+        wake: Callable[[], Awaitable[object]] | None = None,
     ) -> None:
         """With no family named, it is detected. The budget is in seconds, and 0 is no limit.
 
-        `levers` is another name for `optimizations`.
+        `levers` is another name for `optimizations`. `wake` is awaited before each completion,
+        for an engine that sleeps when idle.
         """
         self.engine = engine
         self._queue = engine if isinstance(engine, FairQueue) else FairQueue(engine)
@@ -54,10 +56,13 @@ class Completer:
         self._latency_budget = latency_budget
         self.restraint = restraint or Restraint()
         self.projects = projects
+        self._wake = wake
         self._sessions: Sessions | None = None
 
     async def start(self, request: CompletionRequest) -> Completion:
         """A keystroke's whole way. Refusals come first: no job runs until the deltas are read."""
+        if self._wake:
+            await self._wake()
         model = await self._queue.describe()
         sessions = self._sessions_on(model)
         session, layout = sessions.of(request.caller, model), sessions.layout

@@ -15,7 +15,7 @@ from copilot_proxy.engines.tokenizers.base import Tokenizer
 from copilot_proxy.prompt.layout import Prompt
 
 PROMPT_WEIGHT = 1.0  # with no model to read it, the prompt is counted too
-UNSEEN_EVIDENCE = 1.0  # for all the tokens that have never followed
+UNSEEN_EVIDENCE = 0.3  # for all the tokens that have never followed
 MAX_TOKENS = 16
 
 

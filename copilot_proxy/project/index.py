@@ -14,6 +14,7 @@ from copilot_proxy.engines.tokenizers.base import TokenIds
 # Raise it with any change to the tables, or to which files are left out.
 VERSION = 1
 CHUNK_LINES = 10
+COMMON_CHUNKS = 100  # a word that is in so many says little, and takes long to rank by
 WAITING = "waiting"  # in place of a reason: the file is yet to be read
 _CHUNK_BITS = 20  # a chunk's row id is its file's id, and then its number in so many bits
 
@@ -35,6 +36,7 @@ CREATE TRIGGER forget AFTER DELETE ON files BEGIN
 END;
 PRAGMA user_version = {VERSION};
 """
+_SETTINGS = "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA cache_size = -32000"
 
 
 class Unusable(sqlite3.DatabaseError):
@@ -76,13 +78,14 @@ class Index:
     """One connection, for one thread at a time. Readers never wait for the writer."""
 
     def __init__(self, path: Path) -> None:
+        self._common_words: set[str] = set()
         existing = f"{path.absolute().as_uri()}?mode=rw"
         self._db = sqlite3.connect(existing, uri=True, timeout=30, check_same_thread=False)
         try:
             [(version,)] = self._db.execute("PRAGMA user_version")
             if version != VERSION:
                 raise Unusable(f"it has version {version}")
-            self._db.executescript("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")
+            self._db.executescript(_SETTINGS)
         except sqlite3.Error:
             self.close()
             raise
@@ -198,13 +201,21 @@ class Index:
 
     def token_ids(self, files: Collection[File], vocabulary: str) -> TokenIds:
         """End to end. A file has none until it is tokenized."""
-        query = f"SELECT ids FROM tokens WHERE vocabulary = ? AND file IN ({','.join('?' * len(files))})"
+        places = ",".join("?" * len(files))
+        query = f"SELECT ids FROM tokens WHERE vocabulary = ? AND file IN ({places})"
         rows = self._db.execute(query, [vocabulary, *(file.id for file in files)])
         return np.frombuffer(b"".join([ids for (ids,) in rows]), "<i4")
 
-    def num_chunks_with(self, word: str, limit: int) -> int:
+    def num_chunks_with(self, word: str) -> int:
+        """The number of chunks that hold it; 0 if it is too common to be worth a search."""
+        if word in self._common_words:
+            return 0
         query = "SELECT count(*) FROM (SELECT 1 FROM chunks(?) LIMIT ?)"
-        return int(self._db.execute(query, [_phrase(word), limit]).fetchone()[0])
+        [(count,)] = self._db.execute(query, [_phrase(word), COMMON_CHUNKS])
+        if count == COMMON_CHUNKS:
+            self._common_words.add(word)
+            return 0
+        return int(count)
 
     def search(self, words: Iterable[str], count: int) -> list[Hit]:
         """The best chunks by BM25."""

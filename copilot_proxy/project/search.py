@@ -1,9 +1,10 @@
 """The files that are most like the text around a cursor."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
 from functools import partial
-from itertools import chain, islice, takewhile, zip_longest
+from itertools import accumulate, chain, islice, takewhile, zip_longest
 from operator import eq
 from typing import Literal, NamedTuple
 
@@ -12,8 +13,7 @@ from copilot_proxy.project.index import File, Hit, Index
 Use = Literal["similar", "imported", "counted"]  # the first two weigh more
 
 MAX_WORDS = 40
-# Ranking takes time for each chunk that holds one of the words, and a common word says little.
-MOST_CHUNKS_A_WORD, MOST_CHUNKS_RANKED = 100, 500
+MAX_CHUNKS_RANKED = 500  # each takes a few microseconds
 MAX_IMPORTS, IMPORTS_REACH = 40, 10_000  # statements, in so many characters from the top
 NUM_SIMILAR = 4
 NUM_HITS = 80
@@ -50,13 +50,11 @@ class Place(NamedTuple):
 def search(index: Index, place: Place) -> list[Hit]:
     """By BM25, for the rarest of the words near the cursor."""
     words = islice(dict.fromkeys(_words_by_nearness(place)), MAX_WORDS)
-    counts = {word: index.num_chunks_with(word, MOST_CHUNKS_A_WORD) for word in words}
-    rarest, room = [], MOST_CHUNKS_RANKED
-    for word in sorted(filter(counts.get, counts), key=counts.__getitem__):
-        room -= counts[word]
-        if room < 0 or counts[word] == MOST_CHUNKS_A_WORD:
-            break
-        rarest.append(word)
+    counts = {word: count for word in words if (count := index.num_chunks_with(word))}
+    rarest = sorted(counts, key=counts.__getitem__)
+    rarest = rarest[
+        : bisect_right([*accumulate(map(counts.__getitem__, rarest))], MAX_CHUNKS_RANKED)
+    ]
     return index.search(rarest, NUM_HITS)
 
 
