@@ -14,8 +14,8 @@ from copilot_proxy.engines.counts import Corpus, Counts
 from copilot_proxy.engines.tokenizers.base import Tokenizer
 from copilot_proxy.prompt.layout import Prompt
 
-PROMPT_WEIGHT = 1.0  # with no model to read it, the prompt is counted too
-UNSEEN_EVIDENCE = 0.3  # for all the tokens that have never followed
+PROMPT_WEIGHT = 0.7  # with no model to read it, the prompt is counted too
+UNSEEN_EVIDENCE = 0.2  # for all the tokens that have never followed
 MAX_TOKENS = 16
 
 

@@ -171,7 +171,8 @@ class Session:
             self._prefetch.cancel()
 
     def _counts(self, document: Document, prompt: Prompt) -> Counts | None:
-        return document.counted and document.counted.for_prompt(prompt, self.model.tokenizer)
+        counted = document.counted
+        return counted.for_prompt(prompt, self.model.tokenizer) if counted else None
 
     @property
     def _mixes_counts(self) -> bool:

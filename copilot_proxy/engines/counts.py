@@ -3,6 +3,7 @@
 The constants were fitted by likelihood on the tuning projects: see docs/projects.md.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -18,7 +19,11 @@ LONGEST_MATCH = 12  # tokens
 # What one occurrence counts for, by the number of tokens before it that match.
 VOTES = ((np.arange(LONGEST_MATCH + 1) + 1) / 2) ** 9
 SATURATION = 0.8  # at 1, a corpus would have the same say however strong its evidence
-MODELS_SAY = 0.4  # the power of the model's probability that scales the evidence
+MODELS_SAY = 0.37  # the power of the model's probability that scales the evidence
+# A name that is begun is likely one of the project's: this, times the square of its tokens so far.
+NAME_WEIGHT = 2
+
+_WORD = re.compile(rb"\w+")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -34,8 +39,8 @@ class Corpus:
         ids = np.asarray(ids, np.int32)
         return cls(ids, _keys(tokenizer).take(ids), weight)
 
-    def followers(self, last_keys: TokenIds) -> tuple[TokenIds, Chances]:
-        """Each token that follows the last of these, and its weighted votes, once for each time."""
+    def followers(self, last_keys: TokenIds) -> tuple[TokenIds, NDArray[np.intp]]:
+        """For each time that the last of these occurs: the next token, and how many match."""
         ends = np.flatnonzero(self.keys[:-1] == last_keys[-1])
         lengths, matching = np.ones(len(ends), np.intp), np.arange(len(ends))
         for back in range(1, len(last_keys)):
@@ -44,8 +49,7 @@ class Corpus:
             if not matching.size:
                 break
             lengths[matching] += 1
-        votes = VOTES[lengths]
-        return self.ids[ends + 1], votes * (self.weight / (votes.sum() + 1) ** SATURATION)
+        return self.ids[ends + 1], lengths
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -62,9 +66,18 @@ class Counts:
         start = max(self.line_start, len(prompt_ids) - LONGEST_MATCH)
         last_ids = [*self.lead, *prompt_ids[start:]][-LONGEST_MATCH:]
         evidence = np.zeros(len(tokenizer.pieces), np.float32)
-        for corpus in (self.own, *self.others) if last_ids else ():
-            ids, votes = corpus.followers(_keys(tokenizer)[last_ids])
+        if not last_ids:
+            return evidence
+        name_length, in_names = _name_length(last_ids, tokenizer), []
+        for corpus in self.own, *self.others:
+            ids, lengths = corpus.followers(_keys(tokenizer)[last_ids])
+            votes = VOTES[lengths]
+            votes *= corpus.weight / (votes.sum() + 1) ** SATURATION
             np.add.at(evidence, ids, votes.astype(np.float32))
+            in_names.append(ids[lengths >= name_length])
+        if name_length and (ids := np.concatenate(in_names)).size:
+            share = np.float32(NAME_WEIGHT * name_length**2 / ids.size)
+            np.add.at(evidence, ids[_begins_as_a_word(tokenizer)[ids]], share)
         return evidence
 
     def mix(self, logprobs: Chances, prompt_ids: TokenIds, tokenizer: Tokenizer) -> Chances:
@@ -74,6 +87,19 @@ class Counts:
         favoured = MODELS_SAY * logprobs[seen] + np.log(evidence[seen])
         logits[seen] = np.logaddexp(logprobs[seen], favoured)
         return logits
+
+
+def _name_length(token_ids: list[int], tokenizer: Tokenizer) -> int:
+    """The number of tokens in the name that these end with."""
+    for count, piece in enumerate(tokenizer.pieces[id_] for id_ in reversed(token_ids)):
+        if not _WORD.fullmatch(piece):
+            return count + bool(_WORD.match(piece[-1:]))
+    return len(token_ids)
+
+
+@lru_cache(2)
+def _begins_as_a_word(tokenizer: Tokenizer) -> NDArray[np.bool_]:
+    return np.array([bool(_WORD.match(piece)) for piece in tokenizer.pieces])
 
 
 @lru_cache(2)

@@ -13,7 +13,7 @@ from copilot_proxy.project.search import Place, Use
 from copilot_proxy.project.view import View
 from copilot_proxy.prompt.layout import Prompt
 
-OWN_WEIGHT, NEAR_WEIGHT, FAR_WEIGHT = 0.6, 0.5, 0.2
+OWN_WEIGHT, NEAR_WEIGHT, FAR_WEIGHT = 0.4, 0.4, 0.13
 MAX_BYTES = 1_600_000  # of other files: about 400,000 tokens
 REACH = 250_000  # characters of the open file, on each side of the cursor
 

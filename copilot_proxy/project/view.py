@@ -64,7 +64,7 @@ class View:
 
 def _shared_lines(left: bytes, right: bytes) -> tuple[int, int]:
     """The length of the whole lines that both begin with, and of those that both end with."""
-    ours, theirs = np.frombuffer(left, np.uint8), np.frombuffer(right, np.uint8)
+    ours, theirs = memoryview(left), memoryview(right)
     head = left.rfind(b"\n", 0, shared_length(ours, theirs)) + 1
     shared_end = shared_length(ours[head:][::-1], theirs[head:][::-1])
     first_line_end = left.find(b"\n", len(left) - shared_end)

@@ -9,7 +9,7 @@ from tests.scripted import byte_tokenizer
 
 TOKENIZER = byte_tokenizer(words=[b" a"])
 SPACED_A = len(TOKENIZER.pieces) - 1
-TEXTS = st.lists(st.sampled_from(b"abc"), max_size=40)
+TEXTS = st.lists(st.sampled_from(b"+-*"), max_size=40)
 
 
 def counts_of(ids, *lead):
@@ -27,10 +27,18 @@ def test_each_occurrence_votes_by_the_length_of_its_match(corpus, prompt):
     assert np.allclose(counts_of(corpus).evidence(prompt, TOKENIZER), expected)
 
 
+def test_a_name_that_is_begun_goes_on_as_the_projects_do():
+    def evidence(corpus, prompt):
+        return counts_of(corpus).evidence(list(prompt), TOKENIZER)[ord("d")]
+
+    assert evidence(b"(abcd", b".abc") > 5 * evidence(b"(+-*d", b".+-*")
+    assert evidence(b"(abcd", b".zabc") == evidence(b"(+-*d", b".+-*")
+
+
 def test_white_space_does_not_break_a_match():
-    counts = counts_of(b"xyab")
-    spaced, plain = (counts.evidence([*b"xy", a], TOKENIZER) for a in (SPACED_A, ord("a")))
-    assert spaced.argmax() == ord("b")
+    counts = counts_of(b"x.a(")
+    spaced, plain = (counts.evidence([*b"x.", a], TOKENIZER) for a in (SPACED_A, ord("a")))
+    assert spaced.argmax() == ord("(")
     assert (spaced == plain).all()
 
 

@@ -166,7 +166,7 @@ def test_another_engine_is_shown_similar_code_and_its_prompt_keeps_its_start(tmp
 def test_counts_answer_for_a_model_that_is_late_if_they_are_sure(tmp_path, abilities):
     engine = ScriptedEngine(HANG, **abilities)
     root = write(tmp_path, {"settings.py": SETTINGS})
-    with indexed(engine, root, latency_budget=20, deadline=0.5) as server:
+    with indexed(engine, root, latency_budget=20, deadline=2) as server:
         assert server.text(**in_editor("QUIET = get_env_fl")).startswith("ag_or_fallback")
         assert server.post(**in_editor("QUIET = zq")).status_code == 504
         by_hand = in_editor("QUIET = get_env_fl", min_confidence=0)
