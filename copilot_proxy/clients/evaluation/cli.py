@@ -11,7 +11,10 @@ DEFAULT_URL = "http://127.0.0.1:5000"
 
 Url = Annotated[str, Option(help="Any OpenAI-style server.")]
 ModelName = Annotated[str, Option(help="The model's name, for a server that needs it.")]
-ApiKey = Annotated[str | None, Option(envvar="COPILOT_PROXY_API_KEY")]
+ApiKey = Annotated[
+    str | None,
+    Option(envvar="COPILOT_PROXY_API_KEY", help="For a server that has keys.", show_default="none"),
+]
 Seed = Annotated[int, Option(help="Chooses the samples.")]
 Suffix = Annotated[bool, Option(help="Send the text after the cursor.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON, not a table.")]
@@ -25,30 +28,51 @@ def evaluate(
     model: ModelName = "codegen",
     api_key: ApiKey = None,
     samples: Annotated[
-        int | None, Option(min=1, show_default=f"{DEFAULT_SAMPLES} cursors, or every problem")
+        int | None,
+        Option(
+            min=1,
+            help="How many cases.",
+            show_default=f"{DEFAULT_SAMPLES} cursors, or every problem",
+        ),
     ] = None,
     seed: Seed = 0,
     context_characters: Annotated[int, Option(min=0, help="Sent from above a cursor.")] = 2000,
     suffix: Suffix = True,
     one_line: Annotated[bool, Option("--one-line", help="Stop at the line's end.")] = False,
     run_code: Annotated[bool, Option("--run-code", help="Run the model's code.")] = False,
+    show_wrong: Annotated[
+        bool, Option("--wrong", help="List the cases that it got wrong.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Score a server's suggestions on your own code, or on HumanEval."""
+    """Score a server's suggestions on your own code, or on HumanEval.
+
+    Example: copilot-proxy eval . --samples 60 --wrong
+    """
     from copilot_proxy.clients.evaluation.client import Client
     from copilot_proxy.clients.evaluation.cursors import choose_cases
     from copilot_proxy.clients.evaluation.evaluate import evaluate_cases, evaluate_problems
     from copilot_proxy.clients.evaluation.problems import is_problem_file
     from copilot_proxy.clients.evaluation.report import print_results
+    from copilot_proxy.clients.evaluation.scoring import Result
 
+    results: list[Result] = []
     with closing(Client(url, model=model, api_key=api_key, sends_suffix=suffix)) as client:
         if is_problem_file(path):
-            rows = evaluate_problems(client, path, samples=samples, seed=seed, run_code=run_code)
+            rows = evaluate_problems(
+                client,
+                path,
+                samples=samples,
+                seed=seed,
+                run_code=run_code,
+                on_result=results.append,
+            )
         else:
             count = samples or DEFAULT_SAMPLES
             cases = choose_cases(path, count, seed=seed, context_characters=context_characters)
-            rows = evaluate_cases(client, cases, one_line=one_line)
-    print_results(rows, as_json=as_json)
+            rows = evaluate_cases(client, cases, one_line=one_line, on_result=results.append)
+    wrong = [result for result in results if result.failed] if show_wrong else None
+    print_results(rows, as_json=as_json, wrong=wrong)
 
 
 def bench(
@@ -62,7 +86,9 @@ def bench(
         list[str] | None,
         Option(help="typist, typing, hurried, copilot, two-files or all.", show_default="typist"),
     ] = None,
-    files: Annotated[int | None, Option(min=1, help="How many are typed in.")] = None,
+    files: Annotated[
+        int | None, Option(min=1, help="How many are typed in.", show_default="each trace's own")
+    ] = None,
     seed: Seed = 0,
     suffix: Suffix = True,
     hang_up: Annotated[
@@ -70,7 +96,10 @@ def bench(
     ] = True,
     as_json: AsJson = False,
 ) -> None:
-    """Type real code against a server at a person's pace, and count the keystrokes saved."""
+    """Type real code against a server at a person's pace, and count the keystrokes saved.
+
+    Example: copilot-proxy bench . --files 4
+    """
     from copilot_proxy.clients.bench.command import run_traces
     from copilot_proxy.clients.bench.editor import Editor
     from copilot_proxy.clients.bench.typist import Typist

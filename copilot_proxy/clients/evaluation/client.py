@@ -33,6 +33,7 @@ class Client:
         self._http = httpx.Client(**http_options(self._url, api_key))
         # Every cursor is in a new file, and it is the model that is being scored.
         self._http.headers["X-Full-Context"] = "true"
+        self._http.headers["X-Count-Use"] = "false"  # nobody is shown these suggestions
 
     def complete(self, prefix: str, suffix: str, *, max_tokens: int, stops: list[str]) -> Answer:
         body = {"prompt": prefix, "max_tokens": max_tokens, "stop": stops, **self._fields}

@@ -2,7 +2,7 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from copilot_proxy.clients.evaluation.client import Client
@@ -14,11 +14,16 @@ from copilot_proxy.clients.evaluation.scoring import Result, Summary, summarise
 from copilot_proxy.clients.evaluation.tasks import try_case, try_problem
 from copilot_proxy.errors import SetupError
 
+Listener = Callable[[Result], object]
 
-def evaluate_cases(client: Client, cases: Sequence[Case], *, one_line: bool) -> dict[str, Summary]:
+
+def evaluate_cases(
+    client: Client, cases: Sequence[Case], *, one_line: bool, on_result: Listener = lambda _: None
+) -> dict[str, Summary]:
     groups: dict[str, list[Result]] = defaultdict(list)
     for case in with_progress(cases, "Completing"):
         result = try_case(client, case, one_line=one_line)
+        on_result(result)
         for group in "all", case.kind, LANGUAGES.get(case.path.suffix, "other"):
             groups[group].append(result)
     kinds = {case.kind for case in cases}
@@ -27,7 +32,13 @@ def evaluate_cases(client: Client, cases: Sequence[Case], *, one_line: bool) -> 
 
 
 def evaluate_problems(
-    client: Client, path: Path, *, samples: int | None, seed: int, run_code: bool
+    client: Client,
+    path: Path,
+    *,
+    samples: int | None,
+    seed: int,
+    run_code: bool,
+    on_result: Listener = lambda _: None,
 ) -> dict[str, Summary]:
     problems = read_problems(path)
     if not run_code and any(problem.suffix is None for problem in problems):
@@ -42,4 +53,6 @@ def evaluate_problems(
         try_problem(client, problem, run_code=run_code)
         for problem in with_progress(problems, "Solving")
     ]
+    for result in results:
+        on_result(result)
     return {"all": summarise(results)}

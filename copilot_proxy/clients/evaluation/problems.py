@@ -15,7 +15,12 @@ class Problem(BaseModel, frozen=True):
     canonical_solution: str
     test: str
     entry_point: str
+    task_id: str | int = ""
     suffix: str | None = None  # only in an infilling set
+
+    @property
+    def name(self) -> str:
+        return f"{self.task_id} {self.entry_point}".strip()
 
     def program(self, prompt: str, completion: str) -> str:
         code = prompt + completion + (self.suffix or "")

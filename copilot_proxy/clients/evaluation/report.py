@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
 from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import track
 from rich.table import Column, Table
 
-from copilot_proxy.clients.evaluation.scoring import Summary
+from copilot_proxy.clients.evaluation.scoring import Result, Summary
 
 T = TypeVar("T")
 
@@ -31,6 +32,12 @@ _COLUMNS = {
     "late": ("Late", "{:.1%}"),
     "characters_a_tab": ("Characters a\N{NO-BREAK SPACE}Tab", "{:.1f}"),
 }
+_FAULTS = {
+    "exact_match": "differs",
+    "parses": "breaks the syntax",
+    "nothing_doubled": "doubles text",
+    "passes_tests": "fails its tests",
+}
 
 
 def with_progress(items: Sequence[T], label: str) -> Iterator[T]:
@@ -45,15 +52,34 @@ def with_progress(items: Sequence[T], label: str) -> Iterator[T]:
             console.print(f"{label}: {number} of {len(items)}", markup=False)
 
 
-def print_results(rows: Mapping[str, Summary], *, as_json: bool) -> None:
+def print_results(
+    rows: Mapping[str, Summary], *, as_json: bool, wrong: Sequence[Result] | None = None
+) -> None:
     if as_json:
-        print(json.dumps({"version": 1, "results": rows}, indent=2))
+        cases = [asdict(result.attempt) | {"failed": result.failed} for result in wrong or ()]
+        listed = {} if wrong is None else {"wrong": cases}
+        print(json.dumps({"version": 1, "results": rows, **listed}, indent=2))
         return
+    for result in wrong or ():
+        print(_describe(result), end="\n\n")
     with_intervals = {label: row for label, row in rows.items() if "saved" in row}
     for label, row in with_intervals.items():
         print_intervals(label, row)
     if others := {label: row for label, row in rows.items() if label not in with_intervals}:
         print_table(others)
+
+
+def _describe(result: Result) -> str:
+    """The texts are quoted, so that white space shows and no escape code reaches the terminal."""
+    attempt = result.attempt
+    line = (attempt.before + "▮" + attempt.after).strip()
+    texts = {"line": line, "expected": attempt.expected, "suggested": attempt.suggested}
+    return "\n".join(
+        [
+            f"{attempt.place}: {', '.join(_FAULTS[check] for check in result.failed)}",
+            *(f"  {label:<11}{text!r}" for label, text in texts.items() if text != "▮"),
+        ]
+    )
 
 
 def print_intervals(label: str, row: Summary) -> None:

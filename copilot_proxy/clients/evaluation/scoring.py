@@ -11,18 +11,35 @@ from copilot_proxy.clients.evaluation.cursors import Case
 from copilot_proxy.clients.evaluation.parsing import still_parses
 
 Summary = dict[str, float | None]
+CHECKS = "exact_match", "parses", "nothing_doubled", "passes_tests"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Attempt:
+    """A case as a reader needs it."""
+
+    place: str  # a file and a line, or a problem's name
+    before: str = ""  # the cursor's line, up to the cursor
+    after: str = ""
+    expected: str
+    suggested: str
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Result:
     """None where a measure does not apply."""
 
+    attempt: Attempt
     seconds: float
     exact_match: bool | None = None
     edit_similarity: float | None = None
     parses: bool | None = None
     nothing_doubled: bool | None = None  # only for an exact match
     passes_tests: bool | None = None
+
+    @property
+    def failed(self) -> list[str]:
+        return [check for check in CHECKS if getattr(self, check) is False]
 
 
 def score(case: Case, answer: Answer) -> Result:
@@ -33,7 +50,15 @@ def score(case: Case, answer: Answer) -> Result:
     is_exact = first_line in truths
     original, edited = (case.above + text + case.below for text in (case.hidden, answer.text))
     is_doubled = first_line != truths[0] or _doubles(case, answer.text)
+    line_number = case.above.count("\n") + 1
     return Result(
+        attempt=Attempt(
+            place=f"{case.path}:{line_number}",
+            before=case.above.rpartition("\n")[2],
+            after=rest_of_line,
+            expected=case.hidden,
+            suggested=answer.text,
+        ),
         seconds=answer.seconds,
         exact_match=is_exact,
         edit_similarity=max(Levenshtein.normalized_similarity(first_line, t) for t in truths),

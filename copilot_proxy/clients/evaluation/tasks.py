@@ -7,7 +7,7 @@ from copilot_proxy.clients.evaluation.client import Client
 from copilot_proxy.clients.evaluation.cursors import Case
 from copilot_proxy.clients.evaluation.problems import Problem
 from copilot_proxy.clients.evaluation.running import passes
-from copilot_proxy.clients.evaluation.scoring import Result, score
+from copilot_proxy.clients.evaluation.scoring import Attempt, Result, score
 
 LINE_TOKENS, FUNCTION_TOKENS = 48, 256
 # What ends a function for a server that does not see that by itself.
@@ -27,7 +27,10 @@ def try_problem(client: Client, problem: Problem, *, run_code: bool) -> Result:
         prompt = problem.prompt.rstrip()
         answer = client.complete(prompt, "", max_tokens=FUNCTION_TOKENS, stops=FUNCTION_STOPS)
         has_passed = passes(problem.program(prompt, answer.text)) if run_code else None
-        return Result(seconds=answer.seconds, passes_tests=has_passed)
+        attempt = Attempt(
+            place=problem.name, expected=problem.canonical_solution, suggested=answer.text
+        )
+        return Result(attempt=attempt, seconds=answer.seconds, passes_tests=has_passed)
 
     answer = client.complete(problem.prompt, problem.suffix, max_tokens=LINE_TOKENS, stops=[])
     line = _first_line(answer.text)
@@ -38,8 +41,10 @@ def try_problem(client: Client, problem: Problem, *, run_code: bool) -> Result:
         hidden=_first_line(problem.canonical_solution),
         below="\n" + problem.suffix,
     )
+    result = score(case, replace(answer, text=line))
     return replace(
-        score(case, replace(answer, text=line)),
+        result,
+        attempt=replace(result.attempt, place=problem.name),
         nothing_doubled=None,
         passes_tests=passes(problem.program(problem.prompt, line + "\n")) if run_code else None,
     )

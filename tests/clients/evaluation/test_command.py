@@ -54,6 +54,29 @@ def test_infilling_needs_no_code_to_run(tmp_path, flags, passing):
     assert (row["exact_match"], row["passes_tests"]) == (0.5, passing)
 
 
+def test_the_wrong_cases_are_listed_and_none_counts_as_use(tmp_path):
+    file = tmp_path / "a.py"
+    file.write_text("\ntotal = 1 + 2\nprint(total)\n")
+    with serving(ScriptedEngine("[/b]\x1b")) as server:
+        run = evaluate(tmp_path, "--url", server.url, "--wrong", "--json")
+        table = evaluate(tmp_path, "--url", server.url, "--wrong").stdout
+        assert server.http.get("/v1/stats").json()["days"] == []
+    wrong = json.loads(run.stdout)["wrong"]
+    lines = {case["place"]: case["before"] + case["expected"] + case["after"] for case in wrong}
+    assert lines == {f"{file}:2": "total = 1 + 2", f"{file}:3": "print(total)"}
+    assert f"{file}:2: differs, breaks the syntax\n" in table
+    assert "  suggested  '[/b]\\x1b'\n" in table
+
+
+def test_a_problem_that_failed_is_listed_by_its_name(tmp_path):
+    path = tmp_path / "problems.jsonl"
+    path.write_text(problem(1, task_id="Set/0") + problem(2, task_id="Set/1"))
+    with serving(ScriptedEngine("\n    return 1")) as server:
+        run = evaluate(path, "--url", server.url, "--run-code", "--wrong", "--json")
+    [case] = json.loads(run.stdout)["wrong"]
+    assert (case["place"], case["failed"]) == ("Set/1 f", ["passes_tests"])
+
+
 def test_a_bad_line_is_named(tmp_path):
     (tmp_path / "a.jsonl").write_text(problem(1) + '{"prompt": "x"}\n')
     assert (
