@@ -1,6 +1,15 @@
 // All that the playground uses of CodeMirror. Whatever is not named here is left out of the bundle.
 export { closeBrackets, closeBracketsKeymap } from "@codemirror/autocomplete";
-export { defaultKeymap, history, historyKeymap, indentWithTab } from "@codemirror/commands";
+export {
+  defaultKeymap,
+  history,
+  historyField,
+  historyKeymap,
+  indentWithTab,
+  isolateHistory,
+  undo,
+  undoDepth,
+} from "@codemirror/commands";
 export { goLanguage } from "@codemirror/lang-go";
 export { typescriptLanguage } from "@codemirror/lang-javascript";
 export { pythonLanguage } from "@codemirror/lang-python";
@@ -10,8 +19,9 @@ export {
   indentOnInput,
   indentUnit,
   syntaxHighlighting,
+  syntaxTree,
 } from "@codemirror/language";
-export { EditorState, StateEffect, StateField } from "@codemirror/state";
+export { Annotation, EditorState, StateEffect, StateField } from "@codemirror/state";
 export {
   Decoration,
   drawSelection,

@@ -4,7 +4,7 @@ from dataclasses import replace
 from importlib.metadata import version
 from typing import Literal
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter
 from pydantic import Field
 
 from copilot_proxy.api.dialects.body import Json, Strict, Text
@@ -82,9 +82,5 @@ def routes(completer: Completer) -> APIRouter:
     @router.get("/v1beta/server_setting")
     async def tabby_settings() -> Json:
         return {"disable_client_side_telemetry": True}
-
-    @router.post("/v1/events")
-    async def drop_tabby_event() -> Response:
-        return Response()
 
     return router

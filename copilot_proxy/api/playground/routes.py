@@ -25,7 +25,13 @@ def playground_routes(completer: Completer) -> APIRouter:
     async def describe_server() -> Json:
         await completer.check_health()
         model = await completer.engine.describe()
-        return {"model": model.name, "engine": model.engine_name, "context": model.context_length}
+        min_confidence = completer.restraint.min_confidence if model.abilities.logprobs else None
+        return {
+            "model": model.name,
+            "engine": model.engine_name,
+            "context": model.context_length,
+            "min_confidence": min_confidence,
+        }
 
     @router.get("/playground/setups")
     async def list_setups(request: Request) -> Json:

@@ -11,6 +11,7 @@ from tests.api.playground.playground import Playground
 from tests.quick import too_slow_for_quick
 from tests.scripted import ScriptedEngine, serving
 from tests.tools import PATH
+from tests.usage.conftest import store_file  # noqa: F401
 
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 

@@ -37,10 +37,13 @@ class Playground:
 
     def write(self, text):
         """Replaces the file, and waits for the answer."""
-        num_bars = self.bars.count()
         self.keys.press("ControlOrMeta+a")
         self.keys.insert_text(text)
-        expect(self.bars).to_have_count(num_bars + 1)
+        self.settle()
+
+    def settle(self):
+        """Waits until no request is under way."""
+        self.page.wait_for_selector("[data-waiting=false]")
 
     def text_of(self, selector):
         return self.page.locator(selector).text_content()
@@ -48,6 +51,6 @@ class Playground:
     @property
     def document(self):
         return self.code.evaluate("""code => [...code.cloneNode(true).children].map(line => {
-            line.querySelector(".ghost")?.remove();
+            line.querySelectorAll(".ghost").forEach(ghost => ghost.remove());
             return line.textContent;
         }).join("\\n")""")

@@ -1,6 +1,7 @@
 """Typing, accepting and inspecting, in a real browser."""
 
 import re
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -27,7 +28,7 @@ def test_a_real_model_suggests_and_tab_accepts(playground, embedded_server):
     playground.keys.press("Tab")
     assert playground.document.split("\n")[:2] == ["import os", "import numpy as np"]
 
-    playground.page.wait_for_selector("[data-waiting=false]")
+    playground.settle()
     playground.write("import os\nimport numpy as xp\nzeros = x")
     assert playground.text_of("#prompt-seen .cached").startswith("# stats.py\nimport os")
     assert 0 < int(playground.text_of("#reuse").removesuffix("%")) < 100
@@ -149,11 +150,38 @@ def test_edits_outlive_a_change_of_file_a_reload_and_a_reset(playground, server)
     assert playground.document == "mine = 1"
 
 
+def test_a_reset_can_be_undone_after_a_change_of_file_and_a_reload(playground, server):
+    playground.open(server.url)
+    playground.write("mine = 1")
+    playground.page.get_by_role("button", name="Reset").click()
+    for name in "stack.go", "stats.py":
+        playground.page.locator("#files").get_by_text(name).click()
+    playground.open(server.url)
+    playground.page.get_by_role("button", name="Undo").click()
+    assert playground.document == "mine = 1"
+    expect(playground.page.get_by_role("button", name="Reset")).to_be_visible()
+
+
+def test_a_file_of_ones_own_is_sent_under_its_path(playground, server):
+    playground.open(server.url)
+    playground.page.get_by_text("Your file", exact=True).click()
+    playground.write("package mine")
+    assert playground.text_of("#prompt-seen") == "package mine"
+    playground.page.get_by_label("Its path").fill("cmd/Main.GO")
+    playground.keys.press("Enter")
+    expect(playground.page.locator("#prompt-seen")).to_have_text("// cmd/Main.GO\npackage mine")
+    expect(playground.page.locator(".keyword")).to_have_text("package")
+
+
 def test_settings_are_those_of_connect_and_can_be_copied(playground, server):
     playground.open(server.url)
     expected = setups(server.url, model="scripted")
     choice = playground.page.get_by_label("Editor or client")
     expect(choice.locator("option")).to_have_text([setup.title for setup in expected.values()])
+    choice.select_option("neovim")
+    program = re.search(r'"([^"]*copilot-proxy)", "lsp"', playground.text_of("#setup-text"))[1]
+    assert Path(program).is_absolute()
+    expect(playground.page.locator("#setup-key")).to_be_hidden()
     choice.select_option("curl")
     playground.page.get_by_role("button", name="Copy").click()
     expect(playground.page.locator("#copy")).to_have_text("Copied")

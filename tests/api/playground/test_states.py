@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from copilot_proxy.access.keys import add_key
+from copilot_proxy.access.keys import add_key, revoke_key
 from copilot_proxy.editor_setups.setups import KEY_PLACEHOLDER
 from copilot_proxy.errors import Busy, EngineFailure, EngineUnavailable, RateLimited
 from tests.scripted import serving
@@ -61,6 +61,30 @@ def test_a_busy_server_is_asked_again(playground, server, engine, refusal):
     expect(playground.status).to_have_text("Ready")
 
 
+@pytest.mark.parametrize("key", ["ArrowLeft", "Shift+ArrowLeft", "Escape"])
+def test_a_busy_server_is_asked_again_whatever_the_cursor_does(playground, server, engine, key):
+    script, engine.script = engine.script, [Busy("No room.", retry_after=1)]
+    playground.visit(server.url)
+    expect(playground.status).to_have_text("Busy")
+    playground.keys.press(key)
+    playground.page.wait_for_timeout(1200 * key.startswith("Shift"))  # a selection at the first try
+    engine.script = script
+    playground.keys.press("ArrowRight")
+    expect(playground.status).to_have_text("Ready")
+    expect(playground.bars).to_have_count(1)
+
+
+def test_a_revoked_key_leaves_a_typist_in_the_editor(playground, engine, tmp_path):
+    key = add_key(tmp_path / "keys.json", "laptop")
+    with serving(engine, keys_file=tmp_path / "keys.json") as server:
+        playground.open(f"{server.url}/key/{key}")
+        revoke_key(tmp_path / "keys.json", "laptop")
+        playground.keys.type("x")
+        expect(playground.page.get_by_label("API key")).to_be_visible()
+        playground.keys.type(" = 1")
+        assert playground.document.endswith("    x = 1\n")
+
+
 def test_a_key_is_asked_for_checked_kept_and_never_shown(playground, engine, tmp_path):
     key = add_key(tmp_path / "keys.json", "laptop")
     with serving(engine, keys_file=tmp_path / "keys.json") as server:
@@ -75,11 +99,13 @@ def test_a_key_is_asked_for_checked_kept_and_never_shown(playground, engine, tmp
         expect(playground.bars).to_have_count(1)
         expect(playground.code).to_be_focused()
         playground.open(server.url)
+        playground.page.get_by_label("Editor or client").select_option("curl")
         expect(playground.page.locator("#setup-text")).to_contain_text(KEY_PLACEHOLDER)
+        expect(playground.page.get_by_text(f"Replace {KEY_PLACEHOLDER} with")).to_be_visible()
         assert key not in playground.page.content() + "".join(playground.urls)
 
         playground.visit(server.url, f"key/{key}")
-        expect(playground.bars).to_have_count(1)
+        playground.page.get_by_label("Editor or client").select_option("copilot")
         expect(playground.page.locator("#setup-text")).to_contain_text(
             f'"{server.url}/key/{KEY_PLACEHOLDER}"'
         )
@@ -99,10 +125,8 @@ def test_both_pages_work_behind_a_path_prefix(playground, server):
 
     playground.page.route("**/team/copilot/**", strip_prefix)
     playground.open(f"{server.url}/team/copilot")
-    expect(playground.page.locator("#setup-text")).to_contain_text(f'"{server.url}/team/copilot"')
+    expect(playground.page.locator("#setup-text")).to_contain_text(f"{server.url}/team/copilot")
 
     playground.page.get_by_role("link", name="API").click()
     route = playground.page.locator("section", has_text="POST /v1/completions")
-    route.get_by_text("Fields").click()
-    expect(route.get_by_role("row", name="temperature")).to_contain_text("number ≥ 0, ≤ 2")
-    expect(route.get_by_role("row", name="extra.language")).to_be_visible()
+    expect(route).to_contain_text(f"curl {server.url}/team/copilot/v1/completions")

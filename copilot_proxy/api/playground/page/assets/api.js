@@ -18,23 +18,34 @@ export async function get(path) {
   return response.json().catch(throwDown);
 }
 
+/** Without a key that the page's own address may hold, which is kept off the screen. */
+export const serverUrl = () => new URL(".", location).href.replace(/\/(key\/[^/]+\/)?$/, "");
+
 export const describeServer = () => get("playground/server");
 
-/** Calls `onText` with each part of the suggestion, and returns the request's trace. */
-export async function complete(body, signal, onText) {
-  const response = await call("playground/completions", {
-    method: "POST",
-    body: JSON.stringify({ ...body, stream: true }),
-    headers: { "Content-Type": "application/json", "X-Editor-Id": EDITOR_ID },
-    signal,
-  });
-  let trace = null;
+/** Calls `onGrowth` with the suggestion's id and its text so far. */
+export async function complete(body, signal, onGrowth) {
+  const response = await post("playground/completions", { ...body, stream: true }, signal);
+  const answer = { id: null, text: "", numReplaced: 0, trace: null };
   for await (const event of events(response)) {
     if (event.error) throw new Failure("failed", event.error.message);
-    if (event.choices[0]?.text) onText(event.choices[0].text);
-    trace ??= event.trace;
+    const [choice] = event.choices;
+    answer.id ??= event.id;
+    answer.numReplaced ||= choice?.replace_length ?? 0;
+    answer.trace ??= event.trace;
+    if (choice?.text) onGrowth({ id: answer.id, text: (answer.text += choice.text) });
   }
-  return trace ?? throwDown();
+  return answer.trace ? answer : throwDown();
+}
+
+/** A failure needs no notice: the request for the next suggestion meets it too. */
+export function reportAccepted({ id, characters }) {
+  post("v1/events", { type: "select", completion_id: id, characters }).catch(() => {});
+}
+
+function post(path, body, signal) {
+  const headers = { "Content-Type": "application/json", "X-Editor-Id": EDITOR_ID };
+  return call(path, { method: "POST", body: JSON.stringify(body), headers, signal });
 }
 
 async function call(path, { headers = {}, ...options }) {

@@ -1,9 +1,10 @@
 // The API reference, drawn from openapi.json.
 
-import { get } from "./api.js";
+import { get, serverUrl } from "./api.js";
 import { byId, element } from "./dom.js";
 
 const LIMITS = { minimum: "≥", exclusiveMinimum: ">", maximum: "≤", exclusiveMaximum: "<" };
+const SAMPLES_ORIGIN = "http://127.0.0.1:5000";
 const variants = (schema) => schema.anyOf?.filter(({ type }) => type !== "null") ?? [schema];
 
 function describeType(schema) {
@@ -22,44 +23,75 @@ function withCode(markdown) {
   return markdown.split("`").map((text, index) => (index % 2 ? element("code", {}, text) : text));
 }
 
-function row(tag, cells) {
-  return element("tr", {}, ...cells.map((cell) => element(tag, {}, cell)));
+function paragraphs(markdown, className = "") {
+  return markdown.split("\n\n").map((text) => element("p", { className }, ...withCode(text)));
 }
 
-function fieldRows({ properties = {}, required = [] }, prefix = "") {
-  return Object.entries(properties).flatMap(([name, schema]) => {
-    const fallback = schema.default == null ? "" : JSON.stringify(schema.default);
-    const field = element("code", {}, prefix + name);
+function fields({ properties = {}, required = [] }, prefix = "") {
+  const names = new Set([...required, ...Object.keys(properties)]);
+  return [...names].flatMap((name) => {
+    const schema = properties[name];
+    const fallback = schema.default == null ? [] : [`default ${JSON.stringify(schema.default)}`];
+    const facts = [describeType(schema), ...(required.includes(name) ? ["required"] : fallback)];
     return [
-      row("td", [field, describeType(schema), required.includes(name) ? "required" : fallback]),
-      ...variants(schema).flatMap((variant) => fieldRows(variant, `${prefix}${name}.`)),
+      element(
+        "li",
+        {},
+        element("code", {}, prefix + name),
+        element("span", { className: "quiet" }, facts.join(" · ")),
+        ...paragraphs(schema.description ?? ""),
+      ),
+      ...variants(schema).flatMap((variant) => fields(variant, `${prefix}${name}.`)),
     ];
   });
 }
 
-function route(path, method, { summary, description, requestBody }) {
+function folded(title, content) {
+  return element("details", {}, element("summary", {}, title), content);
+}
+
+function sample(title, response) {
+  const example = response?.content?.["application/json"]?.example;
+  return example ? [folded(title, element("pre", {}, JSON.stringify(example, null, 2)))] : [];
+}
+
+function route(path, method, operation) {
+  const { summary, description, requestBody, responses, security } = operation;
   const verb = element("span", { className: "badge" }, method.toUpperCase());
-  const card = element(
+  const access = security?.length === 0 ? "Needs no key" : "";
+  const commands = (operation["x-codeSamples"] ?? []).map(({ source }) =>
+    element("pre", {}, source.replace(SAMPLES_ORIGIN, serverUrl)),
+  );
+  const body = requestBody?.content["application/json"].schema;
+  return element(
     "section",
     { className: "card" },
-    element("h2", {}, verb, " ", element("code", {}, path)),
-    element("p", { className: "quiet" }, ...withCode(description ?? summary)),
+    element(
+      "h2",
+      {},
+      verb,
+      " ",
+      element("code", {}, path),
+      element("span", { className: "quiet" }, access),
+    ),
+    ...paragraphs(description ?? summary, "quiet"),
+    ...commands,
+    ...sample("Sample reply", responses[200]),
+    ...(body ? [folded("Fields", element("ul", {}, ...fields(body)))] : []),
   );
-  const body = requestBody?.content["application/json"];
-  if (body) {
-    const head = row("th", ["Field", "Type", "Default"]);
-    const table = element("table", {}, head, ...fieldRows(body.schema));
-    if (body.example) card.append(element("pre", {}, JSON.stringify(body.example)));
-    card.append(element("details", {}, element("summary", {}, "Fields"), table));
-  }
-  return card;
 }
 
 try {
-  const { paths } = await get("openapi.json");
-  for (const [path, operations] of Object.entries(paths)) {
-    byId("routes").append(...Object.entries(operations).map((entry) => route(path, ...entry)));
-  }
+  const { info, paths } = await get("openapi.json");
+  const operations = Object.entries(paths).flatMap(([path, methods]) =>
+    Object.entries(methods).map((entry) => [path, ...entry]),
+  );
+  const failure = operations.map(([, , { responses }]) => responses.default).find(Boolean);
+  const about = [...paragraphs(info.description), ...sample("Sample error", failure)];
+  byId("routes").append(
+    element("section", { className: "card" }, ...about),
+    ...operations.map((operation) => route(...operation)),
+  );
 } catch (error) {
   const text = `The list of routes could not be loaded. ${error.message}`;
   byId("routes").append(element("p", { className: "notice", role: "alert" }, text));

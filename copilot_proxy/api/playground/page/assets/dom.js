@@ -14,6 +14,7 @@ export function setText(id, text) {
 }
 
 export const count = (number) => number.toLocaleString("en");
+export const percent = (share) => `${Math.round(100 * share)}%`;
 
 export function duration(ms) {
   if (ms >= 999.5) return `${Number((ms / 1000).toPrecision(3))} s`;

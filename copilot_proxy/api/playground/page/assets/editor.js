@@ -1,12 +1,13 @@
 // The code editor: its files, its keys, and when it asks for a suggestion.
 
-import { byId, element } from "./dom.js";
-import { acceptGhost, acceptWord, ghost, showGhost } from "./ghost.js";
+import { byId, element, setText } from "./dom.js";
+import { FILE_NAMES, fileNamed, loadState, OWN_NAME, pristine, saveState } from "./files.js";
+import { acceptGhost, acceptWord, ghost, hideGhost } from "./ghost.js";
 import { recall, remember } from "./memory.js";
-import { SAMPLES } from "./samples.js";
+import { tripleQuotes } from "./quotes.js";
 import * as cm from "./vendor/codemirror.js";
 
-const { EditorState, EditorView, tags } = cm;
+const { EditorView, tags } = cm;
 const BASICS = [
   cm.lineNumbers(),
   cm.highlightActiveLineGutter(),
@@ -15,6 +16,7 @@ const BASICS = [
   cm.drawSelection(),
   cm.indentOnInput(),
   cm.bracketMatching(),
+  tripleQuotes,
   cm.closeBrackets(),
   cm.keymap.of([...cm.closeBracketsKeymap, ...cm.defaultKeymap, ...cm.historyKeymap]),
   cm.keymap.of([cm.indentWithTab]),
@@ -43,25 +45,33 @@ export class Editor {
   #view = new EditorView({ parent: byId("editor"), extensions: BASICS });
   #file;
   #suggester;
+  #onEdit;
   #commands = [
     { button: "accept", key: "Tab", run: acceptGhost },
     { button: "accept-word", key: "Ctrl-ArrowRight", run: acceptWord },
     { key: "Meta-ArrowRight", run: acceptWord },
     { button: "dismiss", key: "Escape", run: () => this.#dismiss() },
     { button: "suggest", key: "Ctrl-Enter", run: () => this.suggest({ isByHand: true }) },
+    { button: "reset", run: () => this.#resetOrUndo() },
   ];
 
-  constructor(suggester) {
+  constructor(suggester, onEdit) {
     this.#suggester = suggester;
+    this.#onEdit = onEdit;
     for (const { button, run } of this.#commands) {
       byId(button)?.addEventListener("click", () => {
         run(this.#view);
         this.focus();
       });
     }
-    byId("reset").addEventListener("click", () => this.#reset());
-    this.#open(SAMPLES.find(({ name }) => name === recall("file")) ?? SAMPLES[0]);
-    byId("files").append(...SAMPLES.map((file) => this.#tab(file)));
+    byId("path").value = recall("path") ?? "";
+    byId("path").addEventListener("change", () => {
+      remember("path", byId("path").value.trim());
+      this.#open(OWN_NAME);
+      this.suggest();
+    });
+    this.#open(recall("file") ?? FILE_NAMES[0]);
+    byId("files").append(...FILE_NAMES.map((name) => this.#tab(name)));
   }
 
   focus() {
@@ -73,21 +83,28 @@ export class Editor {
     return true;
   }
 
-  #tab(file) {
-    const input = element("input", { type: "radio", name: "file", checked: file === this.#file });
+  /** Without what is shown, which would outlast a shorter answer. */
+  suggestAnew() {
+    hideGhost(this.#view);
+    this.suggest();
+  }
+
+  #tab(name) {
+    const checked = name === this.#file.name;
+    const input = element("input", { type: "radio", name: "file", checked });
     input.addEventListener("change", () => {
-      this.#open(file);
+      this.#open(name);
       this.suggest();
     });
     // Arrow keys click too, and those must stay among the tabs.
     const onclick = (event) => event.detail && this.focus();
-    return element("label", { onclick }, input, file.name);
+    return element("label", { onclick }, input, name);
   }
 
-  #open(file) {
-    this.#file = file;
-    remember("file", file.name);
-    const { doc, anchor } = recall(file.name) ?? pristine(file);
+  #open(name) {
+    const file = (this.#file = fileNamed(name));
+    remember("file", name);
+    byId("own-file").hidden = name !== OWN_NAME;
     const extensions = [
       cm.keymap.of(this.#commands),
       ghost,
@@ -96,35 +113,42 @@ export class Editor {
       EditorView.updateListener.of((update) => this.#react(update)),
       BASICS,
     ];
-    this.#view.setState(EditorState.create({ doc, selection: { anchor }, extensions }));
+    this.#view.setState(loadState(file, extensions));
     this.#view.dispatch({ scrollIntoView: true });
   }
 
-  /** As an edit, so that it can be undone. */
-  #reset() {
+  /** As an edit, so that it can be undone. A phone has no key for that, so the button does it. */
+  #resetOrUndo() {
+    if (this.#isReset) return cm.undo(this.#view);
     const { doc, anchor } = pristine(this.#file);
-    const changes = { from: 0, to: this.#view.state.doc.length, insert: doc };
-    this.#view.dispatch({ changes, selection: { anchor }, scrollIntoView: true });
-    this.focus();
+    this.#view.dispatch({
+      changes: { from: 0, to: this.#view.state.doc.length, insert: doc },
+      selection: { anchor },
+      annotations: cm.isolateHistory.of("full"),
+      scrollIntoView: true,
+    });
+  }
+
+  get #isReset() {
+    const { state } = this.#view;
+    return cm.undoDepth(state) > 0 && state.doc.eq(state.toText(pristine(this.#file).doc));
   }
 
   #dismiss() {
     const hadGhost = Boolean(this.#view.state.field(ghost));
     this.#suggester.cancel();
-    showGhost(this.#view, "");
+    hideGhost(this.#view);
     // With nothing to dismiss, CodeMirror takes the key, and lets the next Tab leave the editor.
     return hadGhost;
   }
 
-  #react({ state, startState, docChanged }) {
+  #react({ state, startState, docChanged, transactions }) {
     for (const id of ["accept", "accept-word", "dismiss"]) byId(id).disabled = !state.field(ghost);
+    setText("reset", this.#isReset ? "Undo" : "Reset");
     if (!docChanged && state.selection.eq(startState.selection)) return;
-    remember(this.#file.name, { doc: state.doc.toString(), anchor: state.selection.main.head });
+    saveState(this.#file, state);
+    transactions.forEach(this.#onEdit);
     if (docChanged) this.suggest();
     else this.#suggester.cancel();
   }
-}
-
-function pristine({ text }) {
-  return { doc: text.replace("▮", ""), anchor: text.indexOf("▮") };
 }

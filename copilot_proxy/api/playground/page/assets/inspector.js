@@ -27,11 +27,30 @@ export function inspect(answer, title) {
   for (const [step, ms] of steps(answer)) setText(step, duration(ms));
   setText("tokens", describeTokens(answer));
 
+  showProjectFiles(answer.project_files ?? []);
   const prompt = byId("prompt-seen");
-  prompt.replaceChildren(
-    ...answer.prompt.map(({ kind, text }) => element("span", { className: kind }, text)),
-  );
+  prompt.replaceChildren(...answer.prompt.map(run));
   prompt.scrollTop = prompt.scrollHeight;
+  const numLeftOut = answer.prompt.reduce((sum, { characters = 0 }) => sum + characters, 0);
+  setText(
+    "left-out",
+    numLeftOut ? `${count(numLeftOut)} characters of the file were left out.` : "",
+  );
+}
+
+function run({ kind, text, characters, side }) {
+  const label = kind === "gap" ? `${count(characters)} characters ${side} left out` : text;
+  return element("span", { className: kind }, label);
+}
+
+function showProjectFiles(files) {
+  const uses = files.map(({ use }) => use);
+  const tally = [...new Set(uses)].map((use) => `${uses.filter((u) => u === use).length} ${use}`);
+  byId("project").hidden = !files.length;
+  setText("project-summary", `Project files: ${tally.join(", ")}`);
+  byId("project-files").replaceChildren(
+    ...files.map(({ path, use }) => element("li", {}, element("code", {}, path), " ", use)),
+  );
 }
 
 function describeTokens(answer) {

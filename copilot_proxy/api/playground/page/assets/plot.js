@@ -1,5 +1,6 @@
 // The latency plot: a stacked bar for each answered request. Choosing a bar inspects it.
 
+import { drawAxis } from "./axis.js";
 import { byId, duration, element, setText } from "./dom.js";
 import { inspect, segments } from "./inspector.js";
 
@@ -27,16 +28,9 @@ export function plot(answer) {
 
 function rescale() {
   const totals = shown.map(({ total }) => total).sort((a, b) => a - b);
-  const top = roundUp(totals.at(-1));
+  const top = drawAxis("axis", totals.at(-1), duration);
   for (const { total, stack } of shown) stack.style.height = `${(100 * total) / top}%`;
-  const ticks = [duration(top), duration(top / 2), "0"];
-  byId("axis").replaceChildren(...ticks.map((tick) => element("span", {}, tick)));
   const middle = (totals.length - 1) / 2;
   const median = (totals[Math.floor(middle)] + totals[Math.ceil(middle)]) / 2;
   if (middle) setText("plot-summary", `median ${duration(median)} of the last ${totals.length}`);
-}
-
-function roundUp(ms) {
-  const unit = 10 ** Math.floor(Math.log10(Math.max(ms, 1)));
-  return unit * [1, 1.5, 2, 3, 4, 6, 8, 10].find((step) => step * unit >= ms);
 }

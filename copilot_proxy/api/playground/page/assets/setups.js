@@ -1,15 +1,13 @@
 // The settings to copy into an editor, as `copilot-proxy connect` prints them.
 
-import { get } from "./api.js";
+import { get, serverUrl } from "./api.js";
 import { byId, element, setText } from "./dom.js";
 
 const choice = byId("setup-choice");
 let setups = {};
 
 export async function loadSetups() {
-  // A key in the page's own address is kept off the screen; the settings have a placeholder for it.
-  const url = new URL(".", location).href.replace(/\/key\/[^/]+\/$/, "");
-  setups = await get(`playground/setups?${new URLSearchParams({ url })}`);
+  setups = await get(`playground/setups?${new URLSearchParams({ url: serverUrl() })}`);
   const options = Object.entries(setups).map(([value, { title }]) =>
     element("option", { value, selected: value === choice.value }, title),
   );
@@ -23,6 +21,7 @@ function showChosen() {
   setText("setup-steps", steps);
   setText("setup-text", text);
   setText("setup-note", note);
+  byId("setup-key").hidden = !`${steps} ${text}`.includes(byId("key-placeholder").textContent);
   setText("copy", "Copy");
 }
 

@@ -1,6 +1,7 @@
 // The server's state: the pill in the header, the notice below it and the request for a key.
 
 import { describeServer, Failure } from "./api.js";
+import { offerConfidence } from "./confidence.js";
 import { byId, count, setText } from "./dom.js";
 import { remember } from "./memory.js";
 
@@ -74,6 +75,7 @@ export class Status {
       setText("engine", server.engine || "unnamed");
       setText("context", `${count(server.context)} tokens`);
       byId("server").hidden = false;
+      offerConfidence(server.min_confidence);
       this.#checkIn(POLL_MS);
     } catch (error) {
       this.#isConnected = false;
@@ -102,6 +104,7 @@ export class Status {
     setText("status", label);
     setText("notice-title", title);
     setText("notice-text", `${message} ${advice}`.trim());
-    if (asksForKey && isNew) byId("key").focus();
+    // Taken from a typist, the focus would send their code into the field.
+    if (asksForKey && isNew && document.activeElement === document.body) byId("key").focus();
   }
 }

@@ -1,8 +1,9 @@
 // Asks for a suggestion at the cursor. There is one request at a time: the newest.
 
 import { complete } from "./api.js";
+import { chosenConfidence } from "./confidence.js";
 import { byId, setText } from "./dom.js";
-import { ghost, showGhost } from "./ghost.js";
+import { ghost, hideGhost, showGhost } from "./ghost.js";
 import { EditorView } from "./vendor/codemirror.js";
 
 const SLOW_MS = 2000;
@@ -11,7 +12,9 @@ const NOTHING_SURE = "Nothing sure enough to show. Suggest asks anyway.";
 
 export class Suggester {
   #request = null;
-  #timer;
+  #askAgain;
+  #slowTimer;
+  #retryTimer;
   #status;
   #onAnswer;
 
@@ -29,53 +32,72 @@ export class Suggester {
   /** Whoever asks by hand gets the whole suggestion, however unsure the model is. */
   async ask(view, file, isByHand = false) {
     this.cancel();
+    this.#askAgain = () => this.ask(view, file, isByHand);
     const { empty, head } = view.state.selection.main;
     if (!empty || this.#status.asksForKey) return;
     const body = {
       prompt: view.state.sliceDoc(0, head),
       suffix: view.state.sliceDoc(head),
-      extra: { language: file.languageId, context: [`Path: ${file.name}`] },
-      min_confidence: isByHand ? 0 : null,
+      extra: { language: file.languageId, context: file.path ? [`Path: ${file.path}`] : [] },
+      min_confidence: isByHand ? 0 : chosenConfidence(),
+      replace: true,
     };
     const { signal } = (this.#request = new AbortController());
     byId("editor-card").dataset.waiting = "true";
-    this.#timer = setTimeout(() => setText("activity", "Waiting for the model…"), SLOW_MS);
-
-    const startedAt = performance.now();
-    let [text, firstText] = ["", null];
+    this.#slowTimer = setTimeout(() => setText("activity", "Waiting for the model…"), SLOW_MS);
     try {
-      const trace = await complete(body, signal, (part) => {
-        if (signal.aborted) return;
-        firstText ??= performance.now() - startedAt;
-        text += part;
-        // The last suggestion's rest stays while the new one repeats it, or it would blink.
-        if (!view.state.field(ghost).startsWith(text)) showGhost(view, text);
-      });
-      if (signal.aborted) return;
-      const total = performance.now() - startedAt;
-      // The server may now end the same suggestion sooner. Editors keep showing all of it.
-      const shown = view.state.field(ghost);
-      if (trace.typed_through && shown.startsWith(text)) text = shown;
-      showGhost(view, text);
-      this.#end(text ? "" : isByHand ? NOTHING_TO_ADD : NOTHING_SURE);
+      const answer = await stream(view, body, signal);
+      const text = view.state.field(ghost)?.text;
+      this.#end(text ? "" : body.min_confidence === 0 ? NOTHING_TO_ADD : NOTHING_SURE);
       if (text) view.dispatch({ effects: EditorView.announce.of(`Suggestion: ${text}`) });
+      this.#retryEvery(null);
       this.#status.succeeded();
-      this.#onAnswer({ ...trace, firstText, total });
+      this.#onAnswer(answer);
     } catch (error) {
       if (signal.aborted) return;
-      showGhost(view, "");
+      hideGhost(view);
       this.#end("");
+      this.#retryEvery(error.retrySeconds);
       this.#status.failed(error);
-      if (error.retrySeconds) {
-        this.#timer = setTimeout(() => this.ask(view, file, isByHand), error.retrySeconds * 1000);
-      }
     }
+  }
+
+  /** Until an answer comes, as a move of the cursor or a selection may spoil any one attempt. */
+  #retryEvery(seconds) {
+    clearInterval(this.#retryTimer);
+    if (!seconds) return;
+    this.#retryTimer = setInterval(() => this.#request || this.#askAgain(), seconds * 1000);
   }
 
   #end(outcome) {
     this.#request = null;
-    clearTimeout(this.#timer);
+    clearTimeout(this.#slowTimer);
     byId("editor-card").dataset.waiting = "false";
     setText("activity", outcome);
   }
+}
+
+/** Shows the suggestion as it grows, and returns its trace with the browser's own timings. */
+async function stream(view, body, signal) {
+  const startedAt = performance.now();
+  const restOfLine = [...body.suffix.split("\n", 1)[0]];
+  const repeatsShown = (text) => view.state.field(ghost)?.text.startsWith(text);
+  let firstText = null;
+  const { id, text, numReplaced, trace } = await complete(body, signal, (part) => {
+    signal.throwIfAborted();
+    firstText ??= performance.now() - startedAt;
+    // Only the end tells what is replaced, and accepting before that would double it.
+    const mayReplace = restOfLine.some(
+      (character) => character.trim() && part.text.includes(character),
+    );
+    // The last suggestion's rest stays while the new one repeats it, or it would blink.
+    if (!mayReplace && !repeatsShown(part.text)) showGhost(view, part);
+  });
+  signal.throwIfAborted();
+  // The server may now end the same suggestion sooner. Editors keep showing all of it.
+  const isCutShort = repeatsShown(text) && view.state.field(ghost).text !== text;
+  if (!(trace.typed_through && isCutShort)) {
+    showGhost(view, { id, text, replaced: restOfLine.slice(0, numReplaced).join("") });
+  }
+  return { ...trace, firstText, total: performance.now() - startedAt };
 }
