@@ -4,7 +4,8 @@ from typing import Annotated
 
 from typer import Option, Typer
 
-from copilot_proxy.clients.evaluation.cli import ApiKey, AsJson
+from copilot_proxy.clients.cli import ApiKey
+from copilot_proxy.clients.evaluation.cli import AsJson
 
 
 def stats(

@@ -6,15 +6,13 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
+from copilot_proxy.clients.cli import ApiKey
+
 DEFAULT_SAMPLES = 120
 DEFAULT_URL = "http://127.0.0.1:5000"
 
 Url = Annotated[str, Option(help="Any OpenAI-style server.")]
 ModelName = Annotated[str, Option(help="The model's name, for a server that needs it.")]
-ApiKey = Annotated[
-    str | None,
-    Option(envvar="COPILOT_PROXY_API_KEY", help="For a server that has keys.", show_default="none"),
-]
 Seed = Annotated[int, Option(help="Chooses the samples.")]
 Suffix = Annotated[bool, Option(help="Send the text after the cursor.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON, not a table.")]
