@@ -53,8 +53,8 @@ def create_app(
     )
     app.add_exception_handler(HTTPException, error_response)
     app.state.ledger = Ledger()
-    app.include_router(stats_routes(app.state.ledger))
     app.include_router(dialect_routes(completer))
+    app.include_router(stats_routes(app.state.ledger))
     app.include_router(workspace_routes(completer.projects))
     app.include_router(playground_routes(completer))
 
