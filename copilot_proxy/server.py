@@ -121,6 +121,7 @@ def build_server(engine: Engine, settings: Settings, policy: Policy) -> uvicorn.
             ),
         ),
         projects=Projects(settings.workspace, lambda: policy.is_private),
+        wake=getattr(engine, "wake", None),  # only one that unloads has it
     )
     config = uvicorn.Config(
         create_app(completer, policy, Metrics(queue, dropped_log_lines=logs.num_dropped)),

@@ -145,7 +145,7 @@ class UnloadingEngine:
         return earlier
 
     def _encode(self, text: str) -> list[int]:
-        """Without the weights it opens the vocabulary alone, which is quick for any model."""
+        """Indexing a saved file must not load the weights, so it gets the vocabulary alone."""
         with self._encoding:
             if self._engine:
                 return self._engine.weights.tokenize(text)
