@@ -52,6 +52,7 @@ def read_document(
         content=Parts(source, _suffix_to_show(request.suffix, request, layout), Surroundings()),
         stops=request.stops,
         is_healed=request.max_tokens > 0 and not request.is_untouched,
+        place=Place(_with_line_feeds(source), "") if _may_draw_on_project(request) else None,
     )
 
 
@@ -87,13 +88,18 @@ def _from_editor(text: str, request: CompletionRequest, editor: Editor, layout: 
             ends_blocks=editor.ends_blocks,
             may_replace=request.may_replace,
         ),
-        place=Place(prefix, suffix, around.path, editor.repo) if _is_typed_in(request) else None,
+        place=Place(prefix, suffix, around.path, editor.repo)
+        if _may_draw_on_project(request)
+        else None,
         line_end=line_end,
     )
 
 
-def _is_typed_in(request: CompletionRequest) -> bool:
-    return request.identifies_editor and request.max_tokens > 0 and len(request.prompts) == 1
+def _may_draw_on_project(request: CompletionRequest) -> bool:
+    # Some plug-ins can add a field to their requests, but cannot name themselves.
+    is_typed_in = request.identifies_editor or (request.editor and request.min_confidence)
+    is_suggestion = request.max_tokens > 0 and len(request.prompts) == 1
+    return bool(is_typed_in) and is_suggestion and not request.is_untouched
 
 
 def _suffix_to_show(suffix: str | None, request: CompletionRequest, layout: Layout) -> str | None:

@@ -1,6 +1,7 @@
 """Brings an index up to date with the disk. As a program, it does so at a low priority."""
 
 import os
+import signal
 import sqlite3
 import sys
 from collections.abc import Collection
@@ -14,7 +15,6 @@ from copilot_proxy.project.index import Index
 MAX_PROJECT_BYTES = 10**9
 PAST_THE_LIMIT = "past the workspace's limit of 1 GB"
 FILES_PER_COMMIT = 100
-DAMAGED = 3  # the program's exit status
 
 
 def note_changes(index: Index, root: Path, only: Collection[str] | None = None) -> int:
@@ -49,13 +49,14 @@ def _stamp(status: os.stat_result) -> tuple[str, int]:
 
 
 def main(root: Path, path: Path) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl+C on the server reaches us too
     psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10))
     try:
         index = Index(path)
         note_changes(index, root)
         read_waiting(index, root)
     except sqlite3.DatabaseError:
-        sys.exit(DAMAGED)
+        sys.exit(1)  # the server builds it again, and says so if that fails too
 
 
 if __name__ == "__main__":

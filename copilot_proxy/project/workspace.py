@@ -82,7 +82,7 @@ class Workspace:
                 with closing(Index(self._path)) as index:
                     self._follow(index)
                 is_new = False
-            except (sqlite3.DatabaseError, OSError, subprocess.CalledProcessError) as error:
+            except (sqlite3.DatabaseError, OSError) as error:
                 # A missing, old or damaged index is no fault, unless a new one fares no better.
                 if is_new and self._reader is None:
                     logger.warning("Cannot index %s in %s: %s", self.root, self._path, error)
@@ -115,17 +115,23 @@ class Workspace:
                     break
 
     def _scan(self) -> None:
+        while (status := self._run_indexer()) < 0:  # a signal says nothing of the index
+            if self._stop.wait(RETRY_SECONDS):
+                return
+        if status:
+            raise Unusable("the indexer failed")
+        # Not sooner: a stored index may hold files that have since been deleted or ignored.
+        self._reader = self._reader or Index(self._path)
+
+    def _run_indexer(self) -> int:
         command = [sys.executable, "-m", indexer.__name__, str(self.root), str(self._path)]
         with subprocess.Popen(command, cwd=_PACKAGES, stdin=subprocess.DEVNULL) as process:
             while process.poll() is None:
                 if self._stop.wait(POLL_SECONDS):
                     process.kill()
-                    return
+                    return -1
                 self._report()
-        if process.returncode:
-            raise subprocess.CalledProcessError(process.returncode, "the indexer")
-        # Not sooner: a stored index may hold files that have since been deleted or ignored.
-        self._reader = self._reader or Index(self._path)
+        return process.returncode
 
     def _note_change(self, index: Index) -> None:
         vocabulary = self.vocabulary

@@ -32,6 +32,10 @@ def test_a_name_from_another_file_comes_out_right(server, path):
 def test_every_dialect_gains(server):
     tabby = {"segments": {"prefix": TYPED, "filepath": "app.py"}}
     assert server.text(**tabby).startswith(NAME)
+    assert server.text(prompt=TYPED, suffix="\n", min_confidence=0.5).startswith(NAME)
+    plain = {"prompt": TYPED, "temperature": 0}
+    named = server.http.post("/v1/completions", json=plain, headers={"X-Editor-Id": "a"})
+    assert named.json()["choices"][0]["text"].startswith(NAME)
     infill = {"input_prefix": TYPED, "input_suffix": "\n", "temperature": 0}
     assert server.http.post("/infill", json=infill).json()["content"].startswith(NAME)
 
