@@ -90,17 +90,19 @@ class Ledger:
         prefix: str,
         language: str = "",
         path: str = "",
+        is_ahead: bool = False,
         may_be_ahead: bool = False,
     ) -> Answer:
         """With no editor, nothing is inferred, and only events count.
 
         A request that is ahead pretends that the suggestion on the screen has been accepted.
+        Where a client may do so without saying it, one is known by ending where that does.
         """
-        screen, is_ahead = None, False
+        screen = None
         if editor_id is not None:
             screen = self._screens.get((owner, editor_id)) or Screen()
             _keep(self._screens, (owner, editor_id), screen, MAX_EDITORS)
-            is_ahead = self._follow(screen, prefix, may_be_ahead)
+            is_ahead = self._follow(screen, prefix, is_ahead, may_be_ahead)
         answer = Answer(
             id=completion_id,
             texts=texts,
@@ -143,33 +145,35 @@ class Ledger:
         if answer is None or not (text := answer.texts.get(choice_index)):
             return
         self.note_sent(answer)  # a stream may be acted on before it ends
-        if answer.screen:
-            answer.screen.reports.add(event)
-        if suggestion := answer.suggestion:
-            suggestion.is_shown = True
-            if event == "select" and characters != 0:
-                taken = (text.lstrip("\r\n").partition("\n")[0] if is_one_line else text)[
-                    :characters
-                ]
-                so_far = suggestion.num_reported.get(answer.id, 0)
-                suggestion.num_reported[answer.id] = max(so_far, len(taken.replace("\r", "")))
-            self._count(suggestion)
+        if not (suggestion := answer.suggestion):
+            return
+        part = text.lstrip("\r\n").partition("\n")[0] if is_one_line else text
+        taken = part[:characters] if event == "select" else ""
+        if (length := len(taken.replace("\r", ""))) > suggestion.num_reported.get(answer.id, 0):
+            suggestion.num_reported[answer.id] = length
+        suggestion.is_shown = True
+        self._count(suggestion)
+        if screen := answer.screen:
+            screen.reports.add(event)
+            if screen.ghost is suggestion and (event == "dismiss" or taken == text):
+                self._show(screen, None)
 
-    def _follow(self, screen: Screen, prefix: str, may_be_ahead: bool) -> bool:
+    def _follow(self, screen: Screen, prefix: str, is_ahead: bool, may_be_ahead: bool) -> bool:
         """Reads what became of the ghost text from the next cursor. Returns whether it is ahead."""
         while ghost := screen.ghost:
             room = len(ghost.rest) + len(screen.ahead.rest if screen.ahead else "")
             before = _end_of(prefix, ANCHOR_LENGTH + room + MAX_TYPED_SINCE)
-            if ghost.type_through(before):
+            if not is_ahead and ghost.type_through(before):
                 break
             _, found, after = before.rpartition(ghost.anchor + ghost.rest.rstrip())
-            if found and may_be_ahead and not after.strip():
+            is_past = found and after.strip()
+            if not is_past and (is_ahead or (found and may_be_ahead)):
                 return True
             if found and len(ghost.rest) >= MIN_INFERRED and screen.reports <= {"view"}:
                 ghost.num_inferred = len(ghost.rest)
                 self._count(ghost)
             self._show(screen, screen.ahead if found else None)
-        return False
+        return is_ahead
 
     def _show(self, screen: Screen, suggestion: Suggestion | None) -> None:
         screen.ghost, screen.ahead = suggestion, None

@@ -80,15 +80,35 @@ def test_typing_through_a_suggestion_shows_it_once_and_saves_only_the_rest(ghost
     assert desk.totals == ((1, 1, 1, rest) if rest > 1 else (1, 0, 0, 0))
 
 
-def test_a_request_that_thinks_ahead_proves_only_what_it_has_left_behind(desk):
+@pytest.mark.parametrize("ahead", [{"is_ahead": True}, {"may_be_ahead": True}])
+def test_a_request_that_thinks_ahead_proves_only_what_it_has_left_behind(desk, ahead):
     second, third = "\n    return total", "\n\nreport([])"
     desk.ask(FILE, GHOST)
-    desk.ask(FILE + GHOST, second, may_be_ahead=True)
+    desk.ask(FILE + GHOST, second, **ahead)
     assert desk.totals == (1, 0, 0, 0)
-    desk.ask(FILE + GHOST + second, third, may_be_ahead=True)
+    desk.ask(FILE + GHOST + second, third, **ahead)
     assert desk.totals == (2, 1, 1, 11)
     desk.ask(FILE + GHOST + ";")
     assert desk.totals == (2, 1, 1, 11)
+
+
+@pytest.mark.parametrize("assumed", ["sum(", "something else"])
+def test_an_answer_fetched_ahead_leaves_the_screen_alone_whatever_it_assumed(desk, assumed):
+    desk.ask(FILE, GHOST)
+    desk.ask(FILE + assumed, "next", is_ahead=True)
+    desk.ask("nothing is on the screen", "next", editor_id="another", is_ahead=True)
+    assert desk.totals == (1, 0, 0, 0)
+    desk.ask(FILE + GHOST)
+    assert desk.totals[1:] == (1, 1, 11)
+
+
+@pytest.mark.parametrize(
+    ("event", "totals"), [("select", (2, 2, 0, 22)), ("dismiss", (2, 0, 0, 0))]
+)
+def test_the_same_text_is_a_new_suggestion_once_it_has_left_the_screen(desk, event, totals):
+    for _ in range(2):
+        desk.report(event, desk.ask(FILE, GHOST))
+    assert desk.totals == totals
 
 
 @pytest.mark.parametrize("is_event_first", [True, False])
