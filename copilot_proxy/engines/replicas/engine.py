@@ -15,7 +15,7 @@ from copilot_proxy.engines.replicas.replica import Replica
 from copilot_proxy.engines.replicas.roster import Roster
 from copilot_proxy.engines.replicas.routing import Router
 from copilot_proxy.engines.resuming import resume
-from copilot_proxy.errors import EngineFailure, EngineTimeout
+from copilot_proxy.errors import EngineFailure
 
 
 class Replicas:
@@ -65,7 +65,7 @@ class Replicas:
 
 
 class _Attempts:
-    """One job's. It passes over any number of busy replicas, and survives one that fails it."""
+    """One job's. It passes over replicas that are busy or stalled, and survives one failure."""
 
     def __init__(self, roster: Roster, router: Router) -> None:
         self._roster, self._router = roster, router
@@ -98,7 +98,7 @@ class _Attempts:
                             return
         finally:
             leaving.cancel()
-        raise EngineTimeout(replica.engine.watchdog.complaint)
+        raise EngineBusy(replica.engine.watchdog.complaint)
 
     def note(self, failure: EngineFailure) -> None:
         """Raises a second failure, as it may be the job that brings replicas down."""
@@ -116,6 +116,5 @@ class _Attempts:
     async def _wait_for_reason_to_leave(self, replica: Replica) -> None:
         while True:
             await asyncio.sleep(watchdog.TICK_SECONDS)
-            has_refuge = not self._is_retry and not all(other.trouble for other in self._untried)
-            if replica.is_stalled and has_refuge:
+            if replica.is_stalled and not all(other.trouble for other in self._untried):
                 return

@@ -22,7 +22,7 @@ def test_the_editor_is_served_again_by_the_other():
         }
         with serving(Replicas(engines)) as server:
             assert server.text(prompt=[97], max_tokens=2) == "bc"
-            [home] = [s for s in (first, second) if s.requests[-1][1]["prompt"] == [97]]
+            [home] = [s for s in (first, second) if [97] in [b["prompt"] for _, b in s.requests]]
             home.script, give_up_at = [None], time.monotonic() + 30
             while time.monotonic() < give_up_at:
                 with suppress(httpx.TimeoutException):

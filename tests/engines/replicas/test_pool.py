@@ -218,6 +218,22 @@ async def test_a_waiting_job_leaves_a_stalled_replica_until_that_recovers(
     assert await served_by(pool, engines) is home
 
 
+async def test_a_job_that_has_survived_one_replica_still_leaves_a_stalled_one(three, monkeypatch):
+    pool, engines = three
+    monkeypatch.setattr(watchdog, "TICK_SECONDS", 0.001)
+    home = await served_by(pool, engines)
+    home.fails_after, home.error = 0, EngineFailure("broken")
+    for engine in engines:
+        engine.jobs = []
+    await answer(pool, job(b"a", affinity="vim"))
+    [refuge] = [engine for engine in engines if engine.jobs and engine.fails_after is None]
+    refuge.answers_jobs.clear()
+    assert await asyncio.wait_for(answer(pool, job(b"a", 1, affinity="vim")), 30) == (
+        [98],
+        "length",
+    )
+
+
 async def test_a_frozen_replica_holds_up_no_other_replicas_editors(three, monkeypatch):
     pool, engines = three
     monkeypatch.setattr(watchdog, "TICK_SECONDS", 1000)
