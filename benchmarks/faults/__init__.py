@@ -1,0 +1,1 @@
+"""The soak's mixed-fault run."""
