@@ -1,6 +1,7 @@
-"""The counts of use, the prompt's gaps and the API's page, in a real browser."""
+"""The counts of use, the prompt's gaps and files, and the API's page, in a real browser."""
 
 import json
+import re
 import subprocess
 from datetime import date, timedelta
 
@@ -8,6 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from copilot_proxy.usage.store import Cell, Store
+from tests.project.folders import SETTINGS, indexed, write
 from tests.scripted import ScriptedEngine, serving
 
 # Elements whose text does not fit, and those that reach past the window.
@@ -67,6 +69,22 @@ def test_the_prompt_is_marked_where_the_file_was_left_out(playground):
     assert name == "# stats.py\n"
     assert above == f"{cursor - len(prefix):,} characters above left out"
     assert below == f"{len(file) - cursor - len(suffix):,} characters below left out"
+
+
+def test_the_project_files_that_were_used_are_named(playground, tmp_path):
+    markup = "<img src=x>.py"
+    root = write(tmp_path / "project", {"settings.py": SETTINGS, markup: "width = 1\n"})
+    with indexed(ScriptedEngine("x", mixes_counts=True), root) as server:
+        playground.open(server.url)
+        playground.page.get_by_text("Your file", exact=True).click()
+        playground.page.get_by_label("Its path").fill("app.py")
+        playground.code.focus()
+        playground.write("import settings\n\nDEBUG = settings.get_env")
+        files = playground.page.locator("#project-files li")
+        expect(files).to_have_text(
+            [re.compile("^settings.py (imported|similar)"), f"{markup} counted"]
+        )
+        expect(playground.page.locator("#project-summary")).to_contain_text("1 counted")
 
 
 def test_nothing_is_cut_off_on_a_phone(playground, server):

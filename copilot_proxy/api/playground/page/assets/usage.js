@@ -8,7 +8,7 @@ const NUM_DAYS = 30;
 const DAY_MS = 86_400_000;
 const PAUSE_MS = 700;
 const MEASURES = ["shown", "accepted", "inferred", "characters_saved"];
-const ALL = "All languages";
+const ALL = "All";
 let timer;
 let chosen = ALL;
 
