@@ -99,8 +99,8 @@ def _count_use(http: Request, body: Body, completion: Completion) -> Callable[[]
         prefix=prefix,
         language=editor.language,
         path=editor.path,
-        # llama.vim thinks ahead too, and does not say when.
-        may_be_ahead=caller.is_speculative or isinstance(body, InfillBody),
+        is_ahead=caller.is_speculative,
+        may_be_ahead=isinstance(body, InfillBody),  # llama.vim thinks ahead, and does not say when
     )
     return lambda: ledger.note_sent(entry)
 
