@@ -12,20 +12,22 @@ set(LLAMA_ALL_WARNINGS OFF)
 function(compile_the_rest_quickly)
     set(ggml ${CMAKE_SOURCE_DIR}/vendor/llama.cpp/ggml/src)
     set(llama ${CMAKE_SOURCE_DIR}/vendor/llama.cpp/src)
-    set_source_files_properties(
-        ${ggml}/ggml-backend-meta.cpp ${ggml}/ggml-opt.cpp ${ggml}/gguf.cpp
-        TARGET_DIRECTORY ggml-base PROPERTIES COMPILE_OPTIONS -O1)
+    optimize(ggml-base -O1 ${ggml}/ggml-backend-meta.cpp ${ggml}/ggml-opt.cpp ${ggml}/gguf.cpp)
 
-    target_compile_options(llama PRIVATE -O1)
+    target_compile_options(llama PRIVATE -Og -fvisibility-inlines-hidden)
     target_precompile_headers(llama PRIVATE
         <algorithm> <cmath> <regex> <sstream> ${llama}/llama-model.h ${llama}/llama-kv-cache.h)
-    # These run for each token of a prompt. GCC crashes on a header precompiled at another level.
-    set_source_files_properties(
-        ${llama}/llama-kv-cache.cpp ${llama}/llama-vocab.cpp ${llama}/unicode.cpp
-        TARGET_DIRECTORY llama PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
+    # These run for each token of a prompt.
+    optimize(llama -O1 ${llama}/llama-kv-cache.cpp)
+    optimize(llama -O2 ${llama}/llama-vocab.cpp ${llama}/unicode.cpp)
     # Tables, which an optimizer takes ten seconds over.
-    set_source_files_properties(${llama}/unicode-data.cpp
-        TARGET_DIRECTORY llama PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+    optimize(llama -O0 ${llama}/unicode-data.cpp)
+endfunction()
+
+function(optimize target level)
+    # GCC crashes on a header that was precompiled at another level.
+    set_source_files_properties(${ARGN} TARGET_DIRECTORY ${target}
+        PROPERTIES COMPILE_OPTIONS ${level} SKIP_PRECOMPILE_HEADERS ON)
 endfunction()
 
 # llama.cpp's kernel for 2 to 8 tokens reads four rows of weights at once, which defeats the

@@ -73,7 +73,7 @@ def test_the_kernels_keep_every_optimization(configure, tmp_path):
         [flag for flag in flags[name] if flag.startswith("-O")][-1]
         for name in ("kernels.cpp", "llama-vocab.cpp", "llama.cpp")
     ]
-    assert levels == ["-O3", "-O2", "-O1"]
+    assert levels == ["-O3", "-O2", "-Og"]
     assert "-include" in flags["llama.cpp"]
     assert "-include" not in flags["llama-vocab.cpp"]
     assert ("--param=prefetch-latency=20000" in flags["kernels.cpp"]) == is_gcc_on_x86
