@@ -21,7 +21,10 @@ Timeline = list[tuple[float, str]]
 
 
 def first_start(checkout: Path, home: Path, model: str) -> Timeline:
-    """When each step began, as launch.sh announces them. The last entry is the reply."""
+    """When each step began, as launch.sh announces them. The last entry is the reply.
+
+    The server does not announce itself, so its start is counted with the last step.
+    """
     clone = home / "copilot-proxy"
     subprocess.run(["git", "clone", "--quiet", checkout, clone], check=True)
     with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -59,8 +62,8 @@ def _steps_of(command: list[str], folder: Path, environment: dict[str, str]) -> 
             lines.append(line)
             if line.startswith("  compiled"):
                 yield "Waiting for the compiler"
-            elif not line.startswith(" "):
-                yield line.rstrip(" .\n")[:70]
+            elif line.endswith(" ...\n"):
+                yield line.removesuffix(" ...\n")
     if launch.returncode:
         sys.exit("".join(lines))
 
@@ -69,12 +72,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("release", type=Path, help="a checkout of the release")
     parser.add_argument("--model", default="smollm2-135m")
+    parser.add_argument("--keep", type=Path, help="a new folder to leave both installs in")
     options = parser.parse_args()
 
     seconds = {}
     for name, checkout in ("ours", CHECKOUT), ("release", options.release):
-        with tempfile.TemporaryDirectory() as home:
-            timeline = first_start(checkout, Path(home), options.model)
+        with tempfile.TemporaryDirectory() as scratch:
+            home = (options.keep or Path(scratch)).resolve() / name
+            home.mkdir(parents=True)
+            timeline = first_start(checkout, home, options.model)
         seconds[name], text = timeline[-1]
         print(f"{name}: {text!r} after {seconds[name]:.0f} s")
         for (began_at, step), (ended_at, _) in pairwise(timeline):
