@@ -18,6 +18,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
+from copilot_proxy.deploy.tools import start_logged
 from copilot_proxy.errors import SetupError
 
 GRACE_SECONDS = 30
@@ -38,16 +39,7 @@ def run_in_background(command: Sequence[str], run_dir: Path, url: str, log_name:
     lock = _new_lock(run_dir)
     log = run_dir / log_name
     _keep_earlier_logs(log)
-    with log.open("wb") as output:
-        server = subprocess.Popen(
-            command,
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=subprocess.STDOUT,
-            env={**os.environ, "PYTHONUNBUFFERED": "1"},
-            pass_fds=[lock],
-            start_new_session=True,
-        )
+    server = start_logged(command, log, pass_fds=[lock])
     _record(run_dir, server.pid)
     os.close(lock)
     try:

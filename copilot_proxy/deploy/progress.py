@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from copilot_proxy.deploy.tools import start_logged
 from copilot_proxy.errors import SetupError
 
 # Ninja counts steps, and make counts percent.
@@ -72,15 +73,7 @@ def running_step(
     """The step runs beside the block, and is waited for after it. An error there stops the step."""
     say(f"{title} ...")
     started = time.monotonic()
-    with log.open("wb") as output:
-        step = subprocess.Popen(
-            command,
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=subprocess.STDOUT,
-            env={**os.environ, "PYTHONUNBUFFERED": "1", **(environment or {})},
-            start_new_session=True,
-        )
+    step = start_logged(command, log, environment)
     try:
         yield
         _show_progress(step, log, started)

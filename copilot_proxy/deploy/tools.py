@@ -1,6 +1,8 @@
-"""Asks other programs short questions."""
+"""Runs other programs."""
 
+import os
 import subprocess
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 
@@ -18,3 +20,22 @@ def output_of(*command: str | Path, timeout: float = 30) -> str | None:
         ).stdout
     except (OSError, subprocess.SubprocessError):
         return None
+
+
+def start_logged(
+    command: Sequence[str | Path],
+    log: Path,
+    environment: Mapping[str, str] | None = None,
+    pass_fds: Sequence[int] = (),
+) -> "subprocess.Popen[bytes]":
+    """In a session of its own, which the terminal's signals do not reach."""
+    with log.open("wb") as output:
+        return subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            env={**os.environ, "PYTHONUNBUFFERED": "1", **(environment or {})},
+            pass_fds=pass_fds,
+            start_new_session=True,
+        )

@@ -114,12 +114,10 @@ def _build(venv: VirtualEnv, backend: Backend, meanwhile: Callable[[], None]) ->
         wheel.unlink()
     wheel = build.make_wheel(venv.python, venv.logs / f"build-{backend.library}.log", meanwhile)
     venv.replace_package("Installing llama.cpp", wheel)
-    # An index can offer a ready-made wheel, which pip prefers whatever the flags say.
-    if not (_works(venv) and (users_flags() or backend.library in _installed_libraries(venv))):
+    if not _works(venv):
         wheel.unlink()
         raise BuildFailed(
-            f"llama.cpp does not load, or lacks {backend.name}. "
-            f"To see why, run: {venv.python} -c 'import llama_cpp'"
+            f"llama.cpp does not load. To see why, run: {venv.python} -c 'import llama_cpp'"
         )
 
 

@@ -73,7 +73,7 @@ def _install_packages(
     if extras:
         venv.pip_install("Installing its packages", *requirements)
         return
-    # Bytecode is half of pip's work, and most of it is for other engines than the one in use.
+    # Bytecode is much of pip's work, and most of it is for other engines than the one in use.
     venv.pip_install("Installing its packages", "--no-compile", *requirements)
     output_of(venv.python, "-I", "-c", "import copilot_proxy.cli, copilot_proxy.server")
 

@@ -109,6 +109,13 @@ def test_a_failed_gpu_build_falls_back_aloud_and_is_tried_again_only_on_request(
     assert installed.built_for == "cuda"
 
 
+def test_a_ready_made_wheel_is_not_taken_for_a_gpu_build(installed):
+    [for_the_cpu] = installed.home.glob(".cache/copilot-proxy/builds/*/*.whl")
+    shutil.copy(for_the_cpu, installed.home / "index")
+    installed.programs.gpus(RTX_3090)
+    assert "without CUDA" in installed.run("launch.sh", "--device=gpu", status=1)
+
+
 def test_an_outdated_venv_gets_the_new_packages_and_keeps_the_build(installed):
     shutil.rmtree(installed.home / ".cache")
     installed.declare("new_library")

@@ -7,6 +7,7 @@ import shlex
 import shutil
 import sys
 import tempfile
+import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,8 +47,16 @@ class Build:
             with running_step(title, command, log, self._environment(), BuildFailed):
                 meanwhile()
             [wheel] = Path(scratch).glob("*.whl")
+            self._require_backend(wheel)
             self._folder().mkdir(parents=True, exist_ok=True)
             return Path(shutil.move(wheel, self._folder() / wheel.name))
+
+    def _require_backend(self, wheel: Path) -> None:
+        """An index can offer a ready-made wheel, which pip prefers whatever the flags say."""
+        with zipfile.ZipFile(wheel) as archive:
+            has_it = any(f"ggml-{self.backend.library}." in name for name in archive.namelist())
+        if not (has_it or users_flags()):
+            raise BuildFailed(f"pip found a ready-made {wheel.name}, without {self.backend.name}.")
 
     def _environment(self) -> dict[str, str]:
         lean = shlex.quote(f"-DCMAKE_PROJECT_llama_cpp_INCLUDE={LEAN_BUILD.as_posix()}")
