@@ -22,6 +22,7 @@ from copilot_proxy.completion.confidence import COMMIT_MESSAGES, Restraint
 from copilot_proxy.deploy.hardware import announce_default
 from copilot_proxy.editor_setups.banner import banner
 from copilot_proxy.engines.base import Engine
+from copilot_proxy.engines.embedded.allocator import share_one_arena
 from copilot_proxy.engines.queue.fair_queue import FairQueue
 from copilot_proxy.errors import SetupError
 from copilot_proxy.monitoring.metrics import Metrics
@@ -39,6 +40,8 @@ JOBS_PER_UPSTREAM = 64  # for servers that do not say how many they run
 
 def serve(settings: Settings, registration: Registration | None = None) -> None:
     """A server in the background comes with its registration, and its output in the log file."""
+    if settings.unload_after:
+        share_one_arena()
     write = logs.write_and_rotate if registration else logs.write_to_stderr
     with (
         nullcontext(registration) if registration else registered() as own_record,

@@ -1,10 +1,7 @@
 """Frees the model and its caches while nobody uses them, and loads it again for the next job."""
 
 import asyncio
-import ctypes
-import gc
 import logging
-import sys
 import threading
 import time
 from collections.abc import AsyncGenerator, Callable
@@ -13,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from copilot_proxy.engines.base import Event, Job, Model
+from copilot_proxy.engines.embedded.allocator import return_memory
 from copilot_proxy.engines.embedded.engine import EmbeddedEngine
 from copilot_proxy.engines.embedded.llama import LlamaModel
 from copilot_proxy.engines.embedded.sizing import Size
@@ -127,7 +125,7 @@ class UnloadingEngine:
             self.model = replace(self.model, cache_epoch=self.model.cache_epoch + 1)
         await self._free()
         self.model.tokenizer.forget()
-        _return_memory()
+        return_memory()
         if was_loaded:
             logger.warning("Unloaded %s, which was idle.", self.model.name)
             self._on_change(False)
@@ -165,14 +163,3 @@ def _stamp_of(path: Path) -> tuple[int, ...]:
     except OSError:
         return ()
     return status.st_ino, status.st_size, status.st_mtime_ns
-
-
-def _return_memory() -> None:
-    """glibc keeps what was freed in small pieces, such as a vocabulary's, until it is asked."""
-    was_frozen = gc.get_freeze_count()
-    gc.unfreeze()  # the server freezes what start-up made, the first engine included
-    gc.collect()
-    if was_frozen:
-        gc.freeze()
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
