@@ -9,7 +9,7 @@ from copilot_proxy.languages.syntax import Syntax
 
 CLOSER_OF = {"(": ")", "[": "]", "{": "}"}
 # Those that span lines, with their ends.
-LONG_QUOTES = {'"""': '"""', "'''": "'''", "`": "`", "/*": "*/"}
+LONG_QUOTES = {'"""': '"""', "'''": "'''", "`": "`", "/*": "*/", "<!--": "-->"}
 
 
 class Mark(NamedTuple):
@@ -57,7 +57,7 @@ def _pattern(syntax: Syntax, quote: str) -> re.Pattern[str]:
     if not quote:
         quotes = "|".join(map(re.escape, (syntax.comment, *syntax.quotes)))
         return re.compile(rf"{syntax.not_code}|(?P<mark>[][(){{}}]|{quotes})")
-    escape = "" if quote in (syntax.comment, "/*") else r"\\.|"
+    escape = "" if quote in (syntax.comment, "/*", "<!--") else r"\\.|"
     # A line's end closes an ordinary quote, so that a stray one misleads us for one line only.
     line_end = "" if quote in LONG_QUOTES else r"|\n"
     end = "\n" if quote == syntax.comment else LONG_QUOTES.get(quote, quote)

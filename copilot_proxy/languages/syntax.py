@@ -11,7 +11,7 @@ from copilot_proxy.languages.grammars import grammar_name
 @dataclass(frozen=True, slots=True)
 class Syntax:
     comment: str  # begins a comment that runs to the end of the line
-    quotes: tuple[str, ...]  # longest first; "/*" counts as one
+    quotes: tuple[str, ...]  # longest first; "/*" and "<!--" count
     not_code: str = r"\\."  # a pattern for what only looks like a bracket, a quote or a comment
     grammar: str | None = None
 
@@ -25,6 +25,7 @@ C = Syntax("//", ('"""', "/*", '"', "`"), _CHARACTER)
 SCRIPT = Syntax("//", ('"""', "/*", '"', "'", "`"), r"\\.|[&<\w]'")
 DASHES = Syntax("--", ('"', "'"))
 LISP = Syntax(";", ('"',))
+MARKUP = Syntax("//", ("<!--", '"'), r"\\.|://", grammar="html")
 
 # By VS Code's language id, or by file extension.
 _NAMES = {
@@ -34,6 +35,7 @@ _NAMES = {
     SCRIPT: "javascript js mjs javascriptreact jsx typescript ts typescriptreact tsx php dart",
     DASHES: "lua sql haskell hs",
     LISP: "clojure clj lisp el scheme scm",
+    MARKUP: "html xml",
 }
 _BY_NAME = {name: syntax for syntax, names in _NAMES.items() for name in names.split()}
 
@@ -42,13 +44,14 @@ _SIGNS = {
     PYTHON: re.compile(r"^ *(?:def|class|elif|for|if) .*:$|^(?:from|import) [\w. ,]+$|^ *# ", re.M),
     SHELL: re.compile(r"^#!.*sh$|(?:^|[ \t])(?:then|do|fi|done|esac|end)$|^ *# ", re.M),
     SCRIPT: re.compile(r"[^;];$|\{$|^[ \t]*(?://|/\*)", re.M),
+    MARKUP: re.compile(r"^[ \t]*<[/\w].*>$", re.M),
 }
 
 
 def find_syntax(language: str, path: str, *texts: str) -> Syntax:
     named, grammar = _look_up(language, path)
     syntax = named or max(_SIGNS, key=sum(map(_count_signs, texts), Counter[Syntax]()).__getitem__)
-    return replace(syntax, grammar=grammar)
+    return replace(syntax, grammar=grammar) if grammar else syntax
 
 
 @lru_cache(256)

@@ -24,12 +24,16 @@ def indent_of(line: str) -> int:
 
 def is_paired_in(text: str, position: int) -> bool:
     """Whether a character looks like the text's own if that is read as prose."""
-    character, depth = text[position], 0
+    character, num_closed = text[position], 0
     if character not in OPENER_OF:
         return bool(re.match(r"\\.|\w'\w", text[position - 1 : position + 2] if position else ""))
-    for earlier in text[:position]:
-        depth = max(0, depth + (earlier == OPENER_OF[character]) - (earlier == character))
-    return depth > 0
+    end = position
+    while (opener := text.rfind(OPENER_OF[character], 0, end)) >= 0:
+        num_closed += text.count(character, opener, end)
+        if not num_closed:
+            return True
+        end, num_closed = opener, num_closed - 1
+    return False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -50,6 +54,11 @@ class Cursor:
     def line_above(self) -> str:
         """The nearest with text."""
         return self.above[-REACH:].rstrip().rpartition("\n")[2]
+
+    @property
+    def line_below(self) -> str:
+        """The nearest with text."""
+        return self.lines_below[0] if self.lines_below else ""
 
     @property
     def is_before_closer(self) -> bool:
@@ -126,6 +135,10 @@ class Draft(NamedTuple):
 
     def hold_from(self, position: int) -> "Draft":
         return self._replace(text=self.text[:position], is_over=False)
+
+    def hold_line(self, line: "Line") -> "Draft":
+        """The line end before it stays, so that later rules know that the last line is whole."""
+        return self.hold_from(max(0, line.start))
 
 
 class Line(NamedTuple):

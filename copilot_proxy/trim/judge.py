@@ -1,6 +1,8 @@
 """Asks the parser how a text would fit at the cursor. The lexer answers where there is none."""
 
+import math
 import re
+import time
 from dataclasses import replace
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -10,8 +12,12 @@ from tree_sitter import Node, Parser, Query, QueryCursor
 from copilot_proxy.languages.grammars import load_grammar
 from copilot_proxy.languages.lexer import nesting_after
 from copilot_proxy.languages.syntax import Syntax
-from copilot_proxy.trim.cursor import OPENER_OF, Cursor, indent_of, is_paired_in
-from copilot_proxy.trim.outline import outline_above, outline_below
+from copilot_proxy.trim.cursor import OPENER_OF, Cursor, is_paired_in
+from copilot_proxy.trim.outline import outline
+
+LONGEST_PARSE_SECONDS = 0.025  # of processor time; a usual one takes a fiftieth of that
+MOST_OPEN_BLOCKS = 200
+_BYTES_PER_READ = 256
 
 _NOT_ASCII = re.compile(r"[^\x01-\x7f]")
 # Types of node that are only a stretch of the string or the element that holds them.
@@ -35,7 +41,7 @@ _FLAWS = {
 
 def misfit(cursor: Cursor, text: str) -> int:
     """How far the file is from parsing with the text inserted: 0 if it parses."""
-    above, below = _window(cursor)
+    above, below = outline(cursor)
     return _count_errors(cursor.syntax, f"{above}{cursor.before}{text}{cursor.after}\n{below}")
 
 
@@ -56,12 +62,12 @@ def is_left_open(cursor: Cursor, text: str) -> bool:
     elsewhere = misfit_without_line(cursor)
     if not elsewhere or cursor.syntax.grammar in _FLAWS:
         return flaws > elsewhere
-    return bool(nesting_after(cursor.before + text, cursor.syntax).opened)
+    return bool(nesting_after(f"{cursor.before}{text}\n", cursor.syntax).opened)
 
 
 def misfit_without_line(cursor: Cursor) -> int:
     """What is wrong with the file or the window, whatever becomes of the cursor's line."""
-    return _count_errors(cursor.syntax, "".join(_window(cursor)))
+    return _count_errors(cursor.syntax, "".join(outline(cursor)))
 
 
 def is_own(cursor: Cursor, text: str, position: int) -> bool:
@@ -69,11 +75,10 @@ def is_own(cursor: Cursor, text: str, position: int) -> bool:
 
     The text is read as the model meant it, in place of the rest of the cursor's line.
     """
-    above, below = _window(cursor)
-    prefix, grammar = above + cursor.before, cursor.syntax.grammar
-    start = None
-    if grammar:
-        start = _start_in_tree(_parse(grammar, f"{prefix}{text}\n{below}"), len(prefix) + position)
+    above, below = outline(cursor)
+    prefix = above + cursor.before
+    root = _parse(cursor.syntax.grammar, f"{prefix}{text}\n{below}")
+    start = _start_in_tree(root, len(prefix) + position) if root else None
     if start is None:
         start = _start_by_lexer(cursor.syntax, prefix + text[:position], text[position])
     if start.position >= len(prefix):
@@ -81,23 +86,37 @@ def is_own(cursor: Cursor, text: str, position: int) -> bool:
     return start.is_prose and is_paired_in(text, position)
 
 
-def _window(cursor: Cursor) -> tuple[str, str]:
-    indent = indent_of(cursor.before or "".join(cursor.lines_below[:1]) * cursor.inserts_lines)
-    return outline_above(cursor.above, indent), outline_below(cursor.below, indent)
-
-
 @lru_cache(16)
-def _parse(grammar: str, text: str) -> Node:
+def _parse(grammar: str | None, text: str) -> Node | None:
+    """None without a grammar, or if it takes too long: some texts would take seconds."""
+    if not grammar or _may_nest_too_deep(grammar, text):
+        return None
     # One byte for each character, so that the tree's offsets are the text's.
-    return Parser(load_grammar(grammar)).parse(_NOT_ASCII.sub("x", text).encode()).root_node
+    data, parser = _NOT_ASCII.sub("x", text).encode(), Parser(load_grammar(grammar))
+    deadline = time.thread_time() + LONGEST_PARSE_SECONDS
+
+    def read(start: int, _: object) -> bytes:
+        return data[start : start + _BYTES_PER_READ] if time.thread_time() < deadline else b""
+
+    root = parser.parse(read).root_node
+    is_late, deadline = time.thread_time() >= deadline, math.inf  # the tree reads its text later
+    return None if is_late else root
+
+
+def _may_nest_too_deep(grammar: str, text: str) -> bool:
+    """These scanners keep their open blocks in a kilobyte. Past 250, YAML's kills the process."""
+    if grammar == "yaml":
+        return len(re.findall(r"[-?:](?!\S)", text)) > MOST_OPEN_BLOCKS
+    markers = rf"(?m)^[-+*>\d.) \t]{{{MOST_OPEN_BLOCKS}}}"
+    return grammar == "markdown" and bool(re.search(markers, text))
 
 
 @lru_cache(256)
 def _count_errors(syntax: Syntax, text: str) -> int:
-    if not syntax.grammar:
+    root = _parse(syntax.grammar, text)
+    if root is None:
         opened, num_stray = nesting_after(text, syntax)
         return len(opened) + num_stray
-    root = _parse(syntax.grammar, text)
     count, nodes = 0, [root]
     while nodes:
         node = nodes.pop()

@@ -6,6 +6,7 @@ Each function takes the model's text up to the end of a line, and where that lin
 import re
 from typing import NamedTuple
 
+from copilot_proxy.languages.lexer import nesting_after
 from copilot_proxy.trim.cursor import OPENER_OF, Cursor, indent_of, is_paired_in
 from copilot_proxy.trim.judge import fits_better, is_own, misfit
 
@@ -23,24 +24,25 @@ class Meeting(NamedTuple):
     passed: tuple[int, ...] = ()
 
 
-def first_doubt(cursor: Cursor, text: str, start: int, strays: Strays) -> int | None:
+def first_doubt(cursor: Cursor, text: str, start: int, strays: Strays) -> int:
     """From where an unfinished line must be held back, as `meet` might end it there."""
     if cursor.is_mid_line or _is_inside_triple_quote(cursor):
         return start
-    return min([*_repeats(cursor, text, start), *(stray.start() for stray in strays)], default=None)
+    return min([*_repeats(cursor, text, start), *(stray.start() for stray in strays), len(text)])
 
 
 def meet_early(cursor: Cursor, text: str, start: int, strays: Strays) -> Meeting | None:
     """Most often the first doubt is plainly the end, and no more of the line is needed."""
     end = first_doubt(cursor, text, start, strays)
-    if end is None or cursor.is_mid_line or (cursor.may_replace and cursor.after):
+    if end == len(text) or cursor.is_mid_line or (cursor.may_replace and cursor.after):
         return None
-    closer = text[end : end + 1]
-    if closer and closer == cursor.after.lstrip()[:1]:
+    closer = text[end]
+    if closer == cursor.after.lstrip()[:1]:
         is_plain = not is_paired_in(text[: end + 1], end) and not misfit(cursor, text[:end])
         return Meeting(_without_shared_space(cursor, text, end)) if is_plain else None
     is_plain = closer in OPENER_OF and not misfit(cursor, text[:end])
-    return Meeting(end) if is_plain and misfit(cursor, text[: end + 1]) else None
+    is_doubled = is_plain and misfit(cursor, text[: end + 1])
+    return _before_stray(cursor, text, start, end) if is_doubled else None
 
 
 def meet(cursor: Cursor, text: str, start: int, strays: Strays) -> Meeting | None:
@@ -49,11 +51,17 @@ def meet(cursor: Cursor, text: str, start: int, strays: Strays) -> Meeting | Non
         return Meeting(0)
     if cursor.is_mid_line:
         end = _end_before_code(cursor, text, strays)
-        return None if end is None else Meeting(end)
+        return None if end is None else Meeting(_without_shared_space(cursor, text, end))
     if (end := _end_before_closers(cursor, text, start)) is not None:
         return Meeting(_without_shared_space(cursor, text, end), _passed(cursor, text, end))
     doubled = (stray for stray in strays[:MOST_ENDINGS_PARSED] if _is_doubled(cursor, stray))
-    return next((Meeting(stray.start()) for stray in doubled), None)
+    return next((_before_stray(cursor, text, start, stray.start()) for stray in doubled), None)
+
+
+def _before_stray(cursor: Cursor, text: str, start: int, end: int) -> Meeting:
+    """If the line is so far a copy of the one below, none of it is wanted."""
+    is_copy = start and not cursor.after and cursor.line_below.startswith(text[start : end + 1])
+    return Meeting(start if is_copy else end)
 
 
 def _is_doubled(cursor: Cursor, closer: re.Match[str]) -> bool:
@@ -61,7 +69,7 @@ def _is_doubled(cursor: Cursor, closer: re.Match[str]) -> bool:
     inside, past = text[: closer.start()], text[: closer.end()]
     if is_own(cursor, text, closer.start()):
         return False
-    if len(closer[0]) > 1 and closer[0] == "".join(cursor.lines_below[:1]).strip():
+    if len(closer[0]) > 1 and closer[0] == cursor.line_below.strip():
         return True
     return fits_better(cursor, inside, than=past)
 
@@ -81,15 +89,18 @@ def _positions(character: str, text: str, start: int) -> list[int]:
 
 def _end_before_closers(cursor: Cursor, text: str, start: int) -> int | None:
     rest = cursor.after.lstrip()
-    ends = [end for end in _repeats(cursor, text, start) if not is_own(cursor, text, end)]
+    repeats = _repeats(cursor, text, start)
+    ends = [end for end in repeats if not is_own(cursor, text, end)]
+    if not ends and rest[:1] not in OPENER_OF:
+        # In `▮;` the statement is the text's own, but its semicolon is there already.
+        ends = [end for end in repeats if text[end:].rstrip() == rest]
+        ends = [end for end in ends if not nesting_after(text[:end], cursor.syntax).opened]
     if not ends:
         return None
-    # Of two that look alike, the first closes an inner bracket that the editor has left open.
-    ends.sort(
-        key=lambda end: (_num_in_order(rest, text[end:]), _agreement(rest, text[end:])),
-        reverse=True,
-    )
-    ends = [*ends[:MOST_ENDINGS_PARSED], max(ends) + 1]
+    ends.sort(key=lambda end: (-_num_in_order(rest, text[end:]), -_agreement(rest, text[end:])))
+    # In `f(g(a▮)`, the model's closer may be the one that the editor has left out.
+    is_one_open = nesting_after(cursor.before + cursor.after, cursor.syntax).opened
+    ends = ends[:MOST_ENDINGS_PARSED] + [max(ends) + 1] * bool(is_one_open)
     return next((end for end in ends if not misfit(cursor, text[:end])), ends[0])
 
 
@@ -97,20 +108,18 @@ def _end_before_code(cursor: Cursor, text: str, strays: Strays) -> int | None:
     """The model may write the rest of the line again, a different one, or none."""
     rest = cursor.after.lstrip()
     repeats = _repeats(cursor, text, 0)
-    same = [
-        _without_shared_space(cursor, text, end) for end in repeats if _is_same(rest, text[end:])
-    ]
-    same.sort(key=lambda end: text[end:].strip() != rest)
+    same = [end for end in repeats if _is_same(rest, text[end:])]
+    same.sort(key=lambda end: text[end:].rstrip() != rest)
     others = []
+    # Inside a word, or in front of a whole line, nothing else can fit.
     if not _TWO_LETTERS.match(cursor.before[-1:] + cursor.after) and cursor.before.strip():
         alike = [end for end in repeats if not rest[0].isalnum() and not is_own(cursor, text, end)]
         alike.sort(key=lambda end: -_agreement(rest, text[end:]))
         others = [*alike[:2], *(stray.start() for stray in strays[:2]), len(text.rstrip())]
         others = [end for end in others if not _joins_words(text[:end], cursor.after)]
-    ends = [*same[:2], *(_without_shared_space(cursor, text, end) for end in others)]
-    best = min(ends, key=lambda end: misfit(cursor, text[:end]), default=None)
-    is_harmful = best is None or misfit(cursor, text[:best]) > misfit(cursor, "")
-    return None if is_harmful and best not in same else best
+    # A different line must leave the file no worse than it is.
+    ends = same[:2] + [end for end in others if misfit(cursor, text[:end]) <= misfit(cursor, "")]
+    return min(ends, key=lambda end: misfit(cursor, text[:end]), default=None)
 
 
 def _passed(cursor: Cursor, text: str, end: int) -> tuple[int, ...]:

@@ -4,55 +4,68 @@ It has the statements next to the cursor whole. Further off it has only the line
 close the blocks around them.
 """
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
-from copilot_proxy.trim.cursor import indent_of
+from copilot_proxy.trim.cursor import Cursor, indent_of
 from copilot_proxy.trim.statements import continues
 
 # Characters on each side: it goes on from the first to a statement's edge, but not past the second.
 NEAR, FARTHEST = 300, 2500
 _LONGEST_HEADER_IN_LINES = 6
-_NOT_INDENTED_AS_CODE = "#", "//"
+# The lines whose indent says how deep they are.
+_CODE, _TAG = re.compile(r"(?!#|//)\s*\S"), re.compile(r"\s*<")
+# A preprocessor's blocks are not indented, so an outline cannot keep both of their ends.
+_CONDITIONAL = re.compile(r"^[ \t]*#[ \t]*(?:if|el|endif).*", re.MULTILINE)
 
 
-@lru_cache(64)
-def outline_above(above: str, indent: int) -> str:
+def outline(cursor: Cursor) -> tuple[str, str]:
+    """The lines above the cursor's, and those below."""
+    line = cursor.line_below if cursor.inserts_lines else cursor.before
+    return _outline(cursor.above, cursor.below, indent_of(line), cursor.syntax.grammar)
+
+
+@lru_cache(32)
+def _outline(above: str, below: str, indent: int, grammar: str | None) -> tuple[str, str]:
+    code = _TAG if grammar in ("html", "xml") else _CODE
+    above, below = _above(above, indent, code), _below(below, indent, code)
+    if grammar in ("c", "cpp", "c_sharp"):
+        return _CONDITIONAL.sub("", above), _CONDITIONAL.sub("", below)
+    return above, below
+
+
+def _above(above: str, indent: int, code: re.Pattern[str]) -> str:
     lines, start = above.split("\n")[:-1], len(above)
     while lines and len(above) - start + len(lines[-1]) < FARTHEST:
         line = lines.pop()
         start -= len(line) + 1
-        if _is_code(line) and indent_of(line) <= indent:
+        if code.match(line) and indent_of(line) <= indent:
             indent = indent_of(line)
             if len(above) - start >= NEAR and _is_edge(line, above[start:], above[:start]):
                 break
-    headers = "".join(reversed(list(_headers(lines, indent))))
+    headers = "".join(reversed(list(_headers(lines, indent, code))))
     return headers[-FARTHEST:] + above[start:]
 
 
-@lru_cache(64)
-def outline_below(below: str, indent: int) -> str:
+def _below(below: str, indent: int, code: re.Pattern[str]) -> str:
     lines, end = below.split("\n")[::-1], 0
     while lines and end + len(line := lines[-1]) < FARTHEST:
-        if _is_code(line) and indent_of(line) <= indent:
+        if code.match(line) and indent_of(line) <= indent:
             if end >= NEAR and _is_edge(line, below[:end], below[end:]):
                 break
             indent = indent_of(line)
         end += len(lines.pop()) + 1
-    return below[:end] + "".join(_footers(lines[::-1], indent))[:FARTHEST] + "\n"
+    return below[:end] + "".join(_footers(lines[::-1], indent, code))[:FARTHEST] + "\n"
 
 
-def _is_code(line: str) -> bool:
-    return bool(line.strip()) and not line.startswith(_NOT_INDENTED_AS_CODE)
-
-
-def _code_among(lines: Iterable[str]) -> Iterator[str]:
+def _code_among(lines: Iterable[str], code: re.Pattern[str]) -> Iterator[str]:
     """A long string's lines may have any indent."""
     is_in_string = False
     for line in lines:
         if line.count('"""') % 2:
             is_in_string = not is_in_string
-        elif not is_in_string and _is_code(line):
+        elif not is_in_string and code.match(line):
             yield line
 
 
@@ -62,11 +75,11 @@ def _is_edge(line: str, kept: str, dropped: str) -> bool:
     return not (continues(line) or is_in_string or line.lstrip().startswith(("*", ".")))
 
 
-def _headers(lines: list[str], indent: int) -> Iterator[str]:
+def _headers(lines: list[str], indent: int, code: re.Pattern[str]) -> Iterator[str]:
     """From the last to the first."""
     wrapped: list[str] = []  # deeper lines that may be the rest of a header
     is_continued = False  # the last line kept was such as `} else {`
-    for line in _code_among(reversed(lines)):
+    for line in _code_among(reversed(lines), code):
         if indent_of(line) < indent:
             yield from wrapped if len(wrapped) < _LONGEST_HEADER_IN_LINES else ()
         elif indent_of(line) > indent:
@@ -80,9 +93,9 @@ def _headers(lines: list[str], indent: int) -> Iterator[str]:
             yield f"{line}\n"
 
 
-def _footers(lines: list[str], indent: int) -> Iterator[str]:
+def _footers(lines: list[str], indent: int, code: re.Pattern[str]) -> Iterator[str]:
     is_closing = False
-    for line in _code_among(lines):
+    for line in _code_among(lines, code):
         if indent_of(line) < indent or (is_closing and indent_of(line) == indent):
             indent, is_closing = indent_of(line), continues(line)
             if is_closing:

@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from copilot_proxy.trim import scope
-from copilot_proxy.trim.cursor import Cursor, Line, indent_of, is_paired_in, lines_with_text
+from copilot_proxy.trim.cursor import Cursor, Line, is_paired_in, lines_with_text
 from copilot_proxy.trim.cursor import Draft as Draft
 from copilot_proxy.trim.judge import misfit
 from copilot_proxy.trim.meeting import Strays, first_doubt, meet, meet_early
-from copilot_proxy.trim.statements import continues, leads_in
+from copilot_proxy.trim.statements import leads_in
 
 _CLOSERS = re.compile(r"""[)\]}`]|"{3}|'{3}|\*/""")
 _BEGUN_CLOSER = re.compile(r"""(?:"{1,2}|'{1,2}|\*)\Z""")
@@ -25,10 +25,8 @@ def end_before_rest_of_line(cursor: Cursor, draft: Draft) -> Draft:
         is_in_doubt = bool(cursor.after or strays)
         meeting = meet_early(cursor, text, start, strays) if is_in_doubt else None
         if not meeting and end == len(draft.text) and not draft.is_over:
-            doubt = first_doubt(cursor, text, start, strays) if is_in_doubt else None
-            return draft.hold_from(
-                min(_end_of_settled(cursor, text), end if doubt is None else doubt)
-            )
+            doubt = first_doubt(cursor, text, start, strays) if is_in_doubt else end
+            return draft.hold_from(min(doubt, _end_of_settled(cursor, text)))
         if is_in_doubt and (meeting := meeting or meet(cursor, text, start, strays)):
             if not meeting.passed:
                 return draft.end_at(meeting.end)
@@ -43,15 +41,17 @@ def end_before_rest_of_line(cursor: Cursor, draft: Draft) -> Draft:
 
 
 def _stray_closers(cursor: Cursor, text: str, start: int) -> Strays:
-    next_line, strays = "".join(cursor.lines_below[:1]).lstrip(), []
+    """Those worth a parse. Most lines have none, so most keystrokes need no parser."""
+    next_line, strays = cursor.line_below, []
     for found in _CLOSERS.finditer(text, start):
         closer, line = found[0], ("" if start else cursor.before) + text[start : found.start()]
         is_placed_by_indent = closer == "}" and not (line.strip() or cursor.after)
-        if is_placed_by_indent and cursor.ends_blocks and len(line) != cursor.next_indent:
+        if is_placed_by_indent and cursor.ends_blocks and not next_line.startswith(line + closer):
             continue
         if closer in ")]}":
             # A bracket that was opened on the cursor's line is closed there or just below.
-            typed = "" if closer in cursor.after or next_line.startswith(closer) else cursor.before
+            is_near = closer in cursor.after or next_line.lstrip().startswith(closer)
+            typed = "" if is_near else cursor.before
             if is_paired_in(typed + text, len(typed) + found.start()):
                 continue
         elif closer == "`" and ("``" in line + text[found.start() : found.end() + 1]):
@@ -64,9 +64,10 @@ def _stray_closers(cursor: Cursor, text: str, start: int) -> Strays:
 def _end_of_settled(cursor: Cursor, text: str) -> int:
     """Before what may become a closer of several characters."""
     begun = _BEGUN_CLOSER.search(text, max(0, len(text) - 2))
-    closer = "" if not begun else "*/" if begun[0] == "*" else begun[0][0] * 3
-    is_held = begun and (closer in cursor.after or closer in cursor.below)
-    return begun.start() if begun and is_held else len(text)
+    if not begun:
+        return len(text)
+    closer = "*/" if begun[0] == "*" else begun[0][0] * 3
+    return begun.start() if closer in cursor.after or closer in cursor.below else len(text)
 
 
 def _past_line(cursor: Cursor) -> Cursor:
@@ -89,14 +90,14 @@ def end_before_line_below(cursor: Cursor, draft: Draft) -> Draft:
     lines = list(lines_with_text(cursor.before, draft))
     for number, line in enumerate(lines):
         is_begun_by_user = line.start <= 0 and cursor.before.strip()
-        if is_begun_by_user or not _could_be(cursor.lines_below[0], line):
+        if is_begun_by_user or not _could_be(cursor.line_below, line):
             continue
-        below, written = _statement_below(cursor), lines[number:]
+        below, written = _lines_to_compare(cursor), lines[number:]
         if not all(map(_could_be, below, written)):
             continue
         is_all_read = len(written) >= len(below) and written[len(below) - 1].is_whole
         if not (is_all_read or draft.is_over):
-            return draft.hold_from(line.previous_end)
+            return draft.hold_line(line)
         # A closer that the suggestion needs may well look like the next one.
         without, including = draft.text[: line.previous_end], draft.text[: line.end]
         if not number or misfit(cursor, without) <= misfit(cursor, including):
@@ -108,17 +109,12 @@ def end_before_line_below(cursor: Cursor, draft: Draft) -> Draft:
 DISTINCTIVE_LENGTH = 10
 
 
-def _statement_below(cursor: Cursor) -> list[str]:
-    """As many of its lines as it takes to know a copy of it."""
-    first, *others = cursor.lines_below
-    text, statement = first.strip(), [first]
-    is_common = len(text) < DISTINCTIVE_LENGTH or (cursor.above + cursor.below).count(text) > 1
-    for line in others if is_common or leads_in(first) else ():
-        depth = indent_of(line) - indent_of(first)
-        if depth < 0 or not (depth or continues(line) or leads_in(statement[-1])):
-            break
-        statement.append(line)
-    return statement
+def _lines_to_compare(cursor: Cursor) -> tuple[str, ...]:
+    """A statement that begins with a common line is a copy only if it goes on as one."""
+    first = cursor.line_below.strip()
+    is_common = len(first) < DISTINCTIVE_LENGTH or (cursor.above + cursor.below).count(first) > 1
+    is_one_enough = not (cursor.ends_blocks and (is_common or leads_in(first)))
+    return cursor.lines_below[:1] if is_one_enough else cursor.lines_below
 
 
 def _could_be(wanted: str, line: Line) -> bool:
@@ -142,7 +138,7 @@ def end_loop(cursor: Cursor, draft: Draft) -> Draft:
         periods = range(1, min(LONGEST_LOOP_IN_LINES, len(seen) // 2) + 1)
         third_starts = [seen[-n] for n in periods if seen[-n:] == seen[-2 * n : -n]]
         if any(_could_be(text, line) for text in third_starts):
-            return (draft.end_at if line.is_whole else draft.hold_from)(line.previous_end)
+            return draft.end_at(line.previous_end) if line.is_whole else draft.hold_line(line)
         start = max(0, line.start + line.indent)
         if line.end - start > LOOP_LENGTH and (end := _end_of_loop(draft.text[start : line.end])):
             return draft.end_at(start + end)
@@ -151,7 +147,10 @@ def end_loop(cursor: Cursor, draft: Draft) -> Draft:
 
 
 def _end_of_loop(line: str) -> int | None:
-    masked = line.translate(_DIGITS_ALIKE)
+    masked, step = line.translate(_DIGITS_ALIKE), LOOP_LENGTH // 4
+    starts = range(step, len(line) - step + 1, step)
+    if all(masked.find(masked[start : start + step]) == start for start in starts):
+        return None  # nothing recurs, which is far quicker to see
     found = [
         *(loop.search(line) for loop in _REPEATING),
         *(loop.search(masked) for loop in _COUNTING),
@@ -162,7 +161,7 @@ def _end_of_loop(line: str) -> int | None:
 # Given more of the same text, a rule never takes back what it has let through.
 Rule = Callable[[Cursor, Draft], Draft]
 
-RULES: Sequence[Rule] = (end_before_rest_of_line, end_with_scope, end_before_line_below, end_loop)
+RULES: Sequence[Rule] = (end_loop, end_before_rest_of_line, end_with_scope, end_before_line_below)
 
 
 def trim(cursor: Cursor, draft: Draft, rules: Sequence[Rule] = RULES) -> Draft:

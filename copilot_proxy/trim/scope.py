@@ -7,7 +7,12 @@ is taken instead: the end of a string, a here-document, a fence or an element th
 from copilot_proxy.languages.lexer import LONG_QUOTES
 from copilot_proxy.trim.cursor import Cursor, Draft, Line, indent_of, is_paired_in
 from copilot_proxy.trim.judge import is_left_open, misfit, misfit_without_line
-from copilot_proxy.trim.statements import continues, leads_in, may_yet_continue
+from copilot_proxy.trim.statements import (
+    UNFINISHED_LINE_ENDS,
+    continues,
+    leads_in,
+    may_yet_continue,
+)
 
 MOST_LINES_TO_MEND = 20
 _DOCSTRING_ENDS = ('"""', "'''")
@@ -18,12 +23,11 @@ def end_with_scope(cursor: Cursor, draft: Draft, lines: list[Line]) -> Draft:
     if cursor.after.lstrip().startswith(tuple(LONG_QUOTES.values())):
         return draft
     if cursor.is_before_closer:
-        # All that is indented as the first new line is, or deeper, is inside the brackets.
-        body = lines if head.start > 0 else lines[1:]
-        indent = min(
-            [indent_of(cursor.before), *(line.indent - 1 for line in body[:1] if head.start > 0)]
-        )
-        return _follow_body(cursor, draft, body, indent, None, leads=False)
+        indent = indent_of(cursor.before)
+        if head.start <= 0:
+            return _follow_body(cursor, draft, lines, indent)
+        # A body may be indented less than its header's last line, or not at all.
+        return _follow_body(cursor, draft, lines, min(indent, head.indent - 1))
     if head.start > 0 and head.indent < indent_of(cursor.before):
         # The model has left the cursor's block before saying anything.
         if _is_undecided(head):
@@ -34,64 +38,50 @@ def end_with_scope(cursor: Cursor, draft: Draft, lines: list[Line]) -> Draft:
     opener_indent = _indent_of_empty_block(cursor, head)
     if opener_indent is None and head.end < len(draft.text) and _is_complete(cursor, head):
         return draft.end_at(head.end)
-    return _follow_body(
-        cursor, draft, lines[1:], head.indent, opener_indent, leads=leads_in(head.text)
-    )
+    return _follow_body(cursor, draft, lines, head.indent, opener_indent)
 
 
 def _follow_body(
-    cursor: Cursor,
-    draft: Draft,
-    lines: list[Line],
-    indent: int,
-    opener_indent: int | None,
-    *,
-    leads: bool,
+    cursor: Cursor, draft: Draft, lines: list[Line], indent: int, opener_indent: int | None = None
 ) -> Draft:
-    mended_at = 0
-    for number, line in enumerate(lines):
-        if (
-            line.end <= mended_at
-            or line.indent > indent
-            or draft.text.endswith("\\", 0, line.previous_end)
-        ):
+    """The statement of the first line, at `indent`. With an opener, also those that follow it."""
+    mended_at, leads = 0, leads_in(lines[0].text)
+    for number, line in enumerate(lines[1:], 1):
+        so_far = draft.text[: line.previous_end]
+        if line.end <= mended_at or line.indent > indent or so_far.endswith(UNFINISHED_LINE_ENDS):
             continue
         if line.indent == indent and (leads or opener_indent is not None):
             leads = leads_in(line.text)
             continue
         if line.indent == (indent if opener_indent is None else opener_indent):
             if _is_undecided(line):
-                return draft.hold_from(line.previous_end)
-            if _goes_on(draft.text[: line.previous_end], line) and not _is_continued_below(
-                cursor, draft, line
-            ):
+                return draft.hold_line(line)
+            if _goes_on(so_far, line) and not _is_continued_below(cursor, draft, line):
                 indent, opener_indent = line.indent, None
                 continue
-        mend = _mend(cursor, draft, lines[number:], indent)
+        mend = _mend(cursor, draft, lines[number:])
         if mend is None:
-            return draft.hold_from(line.previous_end)
+            return draft.hold_line(line)
         if mend == line.previous_end:
             return draft.end_at(mend)
         mended_at = mend
     return draft
 
 
-def _mend(cursor: Cursor, draft: Draft, lines: list[Line], indent: int) -> int | None:
-    """The end before these lines, or that of the first to fit better. None if it is too early."""
+def _mend(cursor: Cursor, draft: Draft, lines: list[Line]) -> int | None:
+    """The end before these lines, or that of the first that closes all. None if it is too early."""
     end = lines[0].previous_end
     if not is_left_open(cursor, draft.text[:end]):
         return end
-    flaws, elsewhere = misfit(cursor, draft.text[:end]), misfit_without_line(cursor)
     for line in lines[:MOST_LINES_TO_MEND]:
         if not line.is_whole:
             return None
-        is_line_below = line.text.rstrip() in cursor.lines_below[:1]
-        if is_line_below and flaws <= elsewhere:
-            return end
-        if misfit(cursor, draft.text[: line.end]) <= min(flaws - 1, elsewhere):
+        text = draft.text[: line.end]
+        if line.text.rstrip() == cursor.line_below:
+            # The model has reached what is there, unless it needs a closer that looks the same.
+            return line.end if misfit(cursor, text) <= misfit_without_line(cursor) == 0 else end
+        if not is_left_open(cursor, text):
             return line.end
-        if is_line_below:
-            return end
     return end if draft.is_over or len(lines) >= MOST_LINES_TO_MEND else None
 
 
@@ -121,8 +111,7 @@ def _is_complete(cursor: Cursor, head: Line) -> bool:
 
 def _is_continued_below(cursor: Cursor, draft: Draft, line: Line) -> bool:
     """Whether the suffix already has this statement's `else` or `end`."""
-    below = cursor.lines_below
-    if not (below and indent_of(below[0]) == line.indent and continues(below[0])):
+    if indent_of(cursor.line_below) != line.indent or not continues(cursor.line_below):
         return False
     return not is_paired_in(draft.text, max(0, line.start + line.indent))
 

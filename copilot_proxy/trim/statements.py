@@ -2,7 +2,10 @@
 
 import re
 
-_MARKS = "{", "}", ")", "]", ">", "</", "/>", "&&", "||"
+UNFINISHED_LINE_ENDS = "\\", "&&", "||", " +"
+
+_MARKS = "{", "}", ")", "]", ">", "</", "/>", "-->", "&&", "||"
+_BEGUN_MARKS = {mark[:length] for mark in _MARKS for length in range(1, len(mark))}
 _CLAUSES = "else", "elif", "elsif", "elseif", "except", "catch", "finally", "rescue", "ensure"
 # These are also the names of keys and variables.
 _WORDS = (
@@ -27,7 +30,7 @@ def continues(line: str) -> bool:
 def may_yet_continue(begun: str) -> bool:
     """Whether more of the line is needed to tell."""
     begun = begun.strip()
-    return any(start.startswith(begun) for start in (*_CLAUSES, *_WORDS)) or begun in tuple("</&|")
+    return any(start.startswith(begun) for start in (*_CLAUSES, *_WORDS)) or begun in _BEGUN_MARKS
 
 
 def leads_in(line: str) -> bool:

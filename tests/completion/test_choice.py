@@ -1,11 +1,14 @@
 from itertools import pairwise
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from copilot_proxy.completion.generation import Step
+from copilot_proxy.completion.request import Editor
 from copilot_proxy.engines.base import Token
 from tests.completion.choices import choice_for
+from tests.completion.test_confidence import tokens
 
 ALPHABET = "ab\né🦊"
 STOPS = st.lists(st.text(ALPHABET, min_size=1, max_size=3), max_size=3)
@@ -56,3 +59,24 @@ def test_only_what_may_begin_a_stop_is_held():
 def test_a_token_that_straddles_the_stop_counts_and_later_ones_do_not():
     choice = run(b"ab;\n\n", {2, 4}, ["\n\n"])
     assert (choice.text, [offset for _, offset in choice.tokens]) == ("ab;", [0, 2])
+
+
+@pytest.mark.parametrize(
+    ("buffer", "script", "may_replace", "user_sees"),
+    [
+        ("f(▮)", "get|(|'key'|)| +| more@0.1|)", False, "f(get('key') +▮)"),
+        ("a = ▮ + b", "total|(|items@0.1|)| +| b", False, "a = total(▮ + b"),
+        ("f(g(▮))", "first|),| second@0.1|)", False, "f(g(first▮))"),
+        ("f(g(▮))", "first|),| second@0.1|)", True, "f(g(first▮))"),
+        ("f(g(▮))", "first|),| second|)|.|more@0.1", True, "f(g(first), second).▮"),
+    ],
+)
+def test_doubt_releases_what_the_rules_were_holding(buffer, script, may_replace, user_sees):
+    prefix, suffix = buffer.split("▮")
+    editor, written = Editor(language="python"), tokens(script)
+    for steps in [written], [[token] for token in written]:
+        choice = choice_for(prefix, 0.5, suffix=suffix, editor=editor, may_replace=may_replace)
+        for step in steps:
+            choice.add(Step(step))
+        assert choice.finish_reason == "stop"
+        assert f"{prefix}{choice.text}▮{suffix[choice.num_replaced :]}" == user_sees

@@ -1,0 +1,36 @@
+"""The parser is kept from what would stall or kill it, and the outline stays small and whole."""
+
+import pytest
+
+from copilot_proxy.languages.syntax import find_syntax
+from copilot_proxy.trim import judge
+from copilot_proxy.trim.cursor import read_cursor
+from copilot_proxy.trim.outline import outline
+from copilot_proxy.trim.rules import Draft, trim
+
+
+def cursor_in(buffer, language):
+    return read_cursor(*buffer.split("▮"), find_syntax(language, ""))
+
+
+@pytest.mark.parametrize(("language", "block"), [("yaml", "- "), ("yaml", "? "), ("md", "> ")])
+def test_blocks_nested_past_a_scanners_memory_are_left_to_the_lexer(language, block):
+    cursor = cursor_in(block * 1000 + "f(▮)\n", language)
+    assert trim(cursor, Draft("g(a)) b\n", is_over=True)).text == "g(a)"
+
+
+def test_a_parse_that_runs_out_of_time_is_left_to_the_lexer(monkeypatch):
+    assert judge.misfit(cursor_in("in_time = ▮\n", "python"), "a b") == 1
+    monkeypatch.setattr(judge, "LONGEST_PARSE_SECONDS", 0)
+    cursor = cursor_in("too_late = ▮\n", "python")
+    assert (judge.misfit(cursor, "a b"), judge.misfit(cursor, "((a")) == (0, 2)
+
+
+def test_the_outline_of_a_long_file_is_short_and_parses():
+    method = "  f() {\n    if (a) {\n      b();\n    }\n  }\n"
+    calls = "      c(1,\n        2);\n" * 200
+    body = f"    if (a) {{\n{calls}    }} else {{\n{calls}      ▮\n{calls}    }}\n"
+    middle = f"  g(a,\n      b) {{\n{body}"
+    cursor = cursor_in(f"class A {{\n{method * 200}{middle}  }}\n{method * 200}}}\n", "js")
+    assert len("".join(outline(cursor))) < 1000
+    assert (judge.misfit(cursor, "d();"), judge.misfit(cursor, "d());")) == (0, 1)
