@@ -1,0 +1,1 @@
+"""The parts of benchmarks/endings.py: real files, holes cut in them, and their replay."""
