@@ -1,6 +1,7 @@
 """Each editor's settings for one server, as `connect`, the banner and the playground show them."""
 
 import json
+import os
 import shlex
 import shutil
 import sysconfig
@@ -69,6 +70,8 @@ def setups(
 
 def own_program() -> str:
     """An editor's PATH seldom has our virtual environment on it, and nor has the user's."""
+    if "COPILOT_PROXY_PUBLISHED_ON" in os.environ:
+        return PROGRAM  # this is Compose's container, whose paths mean nothing to an editor
     found = shutil.which(PROGRAM, path=sysconfig.get_path("scripts")) or shutil.which(PROGRAM)
     return str(Path(found).absolute()) if found else PROGRAM
 

@@ -3,6 +3,7 @@ import socket
 import subprocess
 import sys
 import tomllib
+from pathlib import Path
 
 import httpx
 import pytest
@@ -103,3 +104,24 @@ def test_an_unknown_editor_is_told_the_known_ones():
 def test_an_impossible_url_is_refused_before_any_call(url):
     with pytest.raises(SetupError, match="--url must look like"):
         completions_url(url)
+
+
+def test_settings_name_a_program_that_needs_no_path_where_that_can_be_known(monkeypatch):
+    def helix(url, **how):
+        return tomllib.loads(setups(url, **how)["helix"].text)["language-server"]["copilot-proxy"]
+
+    monkeypatch.setenv("PATH", "")
+    own = helix("http://127.0.0.1:5000", is_found_by_editors=True)
+    assert Path(own["command"]).is_file()
+    assert own["args"] == ["lsp", "--menu"]
+    assert helix("https://ai.example.com") == {
+        "command": "copilot-proxy",
+        "args": ["lsp", "--url", "https://ai.example.com", "--menu"],
+    }
+    monkeypatch.setenv("COPILOT_PROXY_PUBLISHED_ON", "127.0.0.1")
+    assert helix("http://127.0.0.1:5000")["command"] == "copilot-proxy"
+
+
+def test_copilots_settings_warn_against_a_workspace(guarded):
+    prose = settings_for("copilot", *guarded).replace("\n// ", " ")
+    assert "ignores it in a workspace's settings, and your code then goes to GitHub" in prose

@@ -2,8 +2,10 @@
 
 import pytest
 
+from copilot_proxy.access.keys import add_key
 from copilot_proxy.workspaces import add_workspace, read_workspaces, remove_workspace
 from tests.clients.lsp_client import language_server
+from tests.scripted import serving
 
 pytestmark = pytest.mark.usefixtures("not_quick")
 
@@ -59,3 +61,14 @@ def test_an_editor_that_cannot_ask_is_told_the_command(server, project):
         helix.send({"id": helix.wait_for(QUESTION)["id"], "error": error})
         assert "workspace add ." in helix.wait_for("window/showMessage")["params"]["message"]
     assert read_workspaces() == []
+
+
+def test_nothing_is_asked_for_a_server_that_wants_a_key(engine, project, tmp_path):
+    add_key(tmp_path / "keys.json", "alice")
+    with (
+        serving(engine, keys_file=tmp_path / "keys.json") as server,
+        language_server(server.url, root=project.as_uri()) as editor,
+    ):
+        editor.open("a.py", "x = ")
+        assert editor.items("a.py", 0, 4) == editor.items("a.py", 0, 4) == []
+    assert editor.sent(QUESTION) == []

@@ -64,7 +64,7 @@ _Reply = TypeVar("_Reply", bound=BaseModel)
 class Proxy:
     def __init__(self, url: str, api_key: str | None) -> None:
         self.route = completions_url(url)
-        self._has_key = bool(api_key) or "/key/" in self.route.path
+        self.has_key = bool(api_key) or "/key/" in self.route.path
         self._client = EditorClient(self.route, api_key, str(uuid.uuid4()))
 
     @property
@@ -72,9 +72,8 @@ class Proxy:
         return self.route.netloc.decode()  # the path may hold a key
 
     @property
-    def follows_workspace_list(self) -> bool:
-        """A server on another machine does not, nor does one with keys."""
-        return is_loopback(self.route.host) and not self._has_key
+    def is_on_this_machine(self) -> bool:
+        return is_loopback(self.route.host)
 
     async def check(self) -> None:
         await self._call(self._beside("models"), None, _Models)

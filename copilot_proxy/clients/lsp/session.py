@@ -46,8 +46,8 @@ class Session:
         self._files = OpenFiles(server, options.disabled_languages)
         self._connection = Connection(proxy, status, is_local=is_local)
         self._suggester = Suggester(self._files, self._connection, status)
-        may_index = options.is_trusted and proxy.follows_workspace_list
-        self._consent = Consent(server, status) if may_index else None
+        self._consent = Consent(server, status)
+        self._is_trusted = options.is_trusted
         # Neovim splits a suggestion at line feeds, and would show each carriage return as ^M.
         self._keeps_line_ends = not (params.client_info and params.client_info.name == "Neovim")
         self._chores: set[asyncio.Task[None]] = set()
@@ -56,8 +56,8 @@ class Session:
         self._meanwhile(self._connection.open())
 
     def opened(self, uri: str) -> None:
-        if self._consent and (folder := self._files.folder_of(uri)):
-            self._meanwhile(self._consent.seek(folder))
+        if self._is_trusted and (folder := self._files.folder_of(uri)):
+            self._meanwhile(self._offer_to_index(folder))
 
     def closed(self, uri: str) -> None:
         self._suggester.forget(uri)
@@ -95,6 +95,10 @@ class Session:
         for chore in self._chores:
             chore.cancel()
         await self._proxy.close()
+
+    async def _offer_to_index(self, folder_uri: str) -> None:
+        if await self._connection.follows_workspace_list():
+            await self._consent.seek(folder_uri)
 
     def _cursor(self, document: TextDocument, position: types.Position, sides: Sides) -> Cursor:
         return Cursor(

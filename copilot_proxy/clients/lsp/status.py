@@ -9,7 +9,7 @@ STATUS = "copilotProxy/status"
 
 # By HTTP status: what a status bar's button does, and what others are told to do.
 _FIXES: dict[int | None, tuple[str, str]] = {
-    None: ("start", "Run `copilot-proxy start` there, or `copilot-proxy serve`."),
+    None: ("start", "`copilot-proxy start` or `copilot-proxy serve` starts it."),
     401: ("key", "Set COPILOT_PROXY_API_KEY, or pass --api-key."),
 }
 

@@ -1,0 +1,100 @@
+"""Real VS Code, served to a browser by code-server."""
+
+import json
+import re
+import shlex
+import subprocess
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+from playwright.sync_api import expect
+
+from tests.servers import clean_environment, eventually
+from tests.tools import from_conda_forge
+
+PATIENCE_MS = 120_000
+SETTINGS = {
+    "chat.disableAIFeatures": True,
+    "extensions.autoCheckUpdates": False,
+    "git.enabled": False,
+    "remote.autoForwardPorts": False,
+    "workbench.secondarySideBar.defaultVisibility": "hidden",
+    "workbench.startupEditor": "none",
+}
+
+
+def code_server():
+    """Its prefix, which also holds Node."""
+    return Path(from_conda_forge("code-server", "code-server=4.114")).parents[1]
+
+
+def write_launcher(folder, **settings):
+    """A `code-server` that keeps all its data in the folder, and has no marketplace."""
+    prefix = code_server()
+    command = [
+        *(prefix / "bin/node", prefix / "share/code-server/out/node/entry.js"),
+        *("--user-data-dir", folder / "data", "--extensions-dir", folder / "extensions"),
+        *("--config", folder / "config.yaml"),
+    ]
+    (folder / "data/User").mkdir(parents=True)
+    (folder / "data/User/settings.json").write_text(json.dumps(SETTINGS | settings))
+    variables = f"EXTENSIONS_GALLERY={{}} XDG_DATA_HOME={shlex.quote(str(folder))}"
+    launcher = folder / "code-server"
+    launcher.write_text(f'#!/bin/sh\n{variables} exec {shlex.join(map(str, command))} "$@"\n')
+    launcher.chmod(0o755)
+    return launcher
+
+
+@contextmanager
+def running(launcher):
+    log = launcher.with_name("log")
+    flags = "--bind-addr 127.0.0.1:0 --auth none --disable-telemetry --disable-update-check"
+    with log.open("wb") as output:
+        process = psutil.Popen(
+            [launcher, *flags.split(), "--disable-workspace-trust"],
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            env=clean_environment(),
+        )
+    try:
+        yield eventually(lambda: re.search(r"listening on (http\S+)", log.read_text()))[1]
+    finally:
+        for each in process, *process.children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                each.kill()
+        process.wait()
+
+
+class Window:
+    def __init__(self, page, url, folder):
+        self.page, self.keyboard, self._folder = page, page.keyboard, folder
+        self.status = page.locator('[id="copilot-proxy.copilot-proxy.status"]')
+        self._ghost = page.locator(".ghost-text-decoration, .ghost-text")
+        page.set_default_timeout(PATIENCE_MS)
+        page.route(re.compile(rf"^(?!{re.escape(url)})http"), lambda route: route.abort())
+        page.goto(f"{url}?folder={folder}")
+
+    def open(self, name):
+        self.page.get_by_role("treeitem", name=name, exact=True).dblclick()
+        self.page.locator(".tab.active", has_text=name).wait_for()
+
+    def wait_for_focus(self):
+        self.page.locator(".editor-instance .monaco-editor.focused").wait_for()
+
+    def shows(self, status):
+        expect(self.status).to_have_text(f"Proxy: {status}", timeout=PATIENCE_MS)
+
+    def choose(self, entry):
+        self.status.click()
+        self.page.locator(".quick-input-list").get_by_text(entry, exact=True).click()
+
+    def suggests(self, text):
+        eventually(lambda: self.ghost_text() == text)
+
+    def ghost_text(self):
+        return "".join(self._ghost.all_text_contents()).replace("\xa0", " ")
+
+    def holds(self, name, text):
+        self.keyboard.press("Control+s")
+        eventually(lambda: (self._folder / name).read_text() == text)
