@@ -37,7 +37,12 @@ def test_a_position_past_an_end_means_that_end(line, prefix):
 
 @pytest.mark.parametrize(
     ("encoding", "character", "prefix"),
-    [("utf-16", 2, "a"), ("utf-8", 4, "a"), ("utf-16", 4, "a🙂\ud83d"), ("utf-8", 8, "a🙂\ud83d")],
+    [
+        ("utf-16", 2, "a🙂"),
+        ("utf-8", 4, "a🙂"),
+        ("utf-16", 4, "a🙂\ud83d"),
+        ("utf-8", 8, "a🙂\ud83d"),
+    ],
 )
 def test_a_character_is_never_split_and_half_of_one_counts(encoding, character, prefix):
     assert split_at("a🙂\ud83d b", Position(0, character), encoding).prefix == prefix

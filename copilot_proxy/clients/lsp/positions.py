@@ -41,8 +41,10 @@ def offset_of(text: str, position: Position, encoding: str) -> int:
     line = text[start : start + position.character].partition("\n")[0].partition("\r")[0]
     codec, unit = _CODECS[encoding]
     units = line.encode(codec, "surrogatepass")[: position.character * unit]
-    # An incremental decoder holds back a character that the position cuts in two.
-    return start + len(getincrementaldecoder(codec)("surrogatepass").decode(units))
+    decoder = getincrementaldecoder(codec)("surrogatepass")
+    num_whole = len(decoder.decode(units))
+    has_part, _ = decoder.getstate()  # of a character that the position cuts, or a lone surrogate
+    return start + num_whole + bool(has_part)
 
 
 def split_at(text: str, position: Position, encoding: str) -> Sides:
