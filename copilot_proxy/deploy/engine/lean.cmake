@@ -7,6 +7,8 @@ if(DEFINED GGML_METAL)
     set(GGML_METAL ${GGML_METAL})
 endif()
 set(LLAMA_ALL_WARNINGS OFF)
+# GCC otherwise stops to collect its garbage from 128 MB on.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=ggc-min-heapsize=524288>)
 
 # The arithmetic is in ggml's backends. The rest plans it, and -O3 there only costs compile time.
 function(compile_the_rest_quickly)
@@ -22,6 +24,18 @@ function(compile_the_rest_quickly)
     optimize(llama -O2 ${llama}/llama-vocab.cpp ${llama}/unicode.cpp)
     # Tables, which an optimizer takes ten seconds over.
     optimize(llama -O0 ${llama}/unicode-data.cpp)
+
+    # The slowest files are listed last, where one core would compile them while the others wait.
+    get_target_property(sources llama SOURCES)
+    set(ordered ${sources})
+    list(FILTER ordered INCLUDE REGEX "^(unicode|llama-vocab|llama-model)")
+    list(APPEND ordered ${sources})
+    list(REMOVE_DUPLICATES ordered)
+    set_target_properties(llama PROPERTIES SOURCES "${ordered}")
+
+    if(TARGET vendor-hash) # only llama.cpp's tools link it
+        set_target_properties(vendor-hash PROPERTIES EXCLUDE_FROM_ALL ON)
+    endif()
 endfunction()
 
 function(optimize target level)
