@@ -54,7 +54,7 @@ def test_infilling_needs_no_code_to_run(tmp_path, flags, passing):
     assert (row["exact_match"], row["passes_tests"]) == (0.5, passing)
 
 
-def test_the_wrong_cases_are_listed_and_none_counts_as_use(tmp_path):
+def test_the_wrong_cases_are_listed_and_none_counts_as_use(new_user, tmp_path):
     file = tmp_path / "a.py"
     file.write_text("\ntotal = 1 + 2\nprint(total)\n")
     with serving(ScriptedEngine("[/b]\x1b")) as server:
