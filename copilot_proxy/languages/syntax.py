@@ -24,6 +24,7 @@ SHELL = Syntax("#", ('"', "'"), r"\\.|[^\s;]#")
 C = Syntax("//", ('"""', "/*", '"', "`"), _CHARACTER)
 SCRIPT = Syntax("//", ('"""', "/*", '"', "'", "`"), r"\\.|[&<\w]'")
 DASHES = Syntax("--", ('"', "'"))
+SQL = Syntax("--", ("/*", '"', "'"))
 LISP = Syntax(";", ('"',))
 MARKUP = Syntax("//", ("<!--", '"'), r"\\.|://", grammar="html")
 
@@ -33,7 +34,8 @@ _NAMES = {
     SHELL: "shellscript shell sh bash zsh ruby rb perl pl r yaml yml dockerfile make cmake",
     C: "c h cpp cc hpp cuda-cpp cu c_sharp go java kotlin kt rust rs scala swift zig",
     SCRIPT: "javascript js mjs javascriptreact jsx typescript ts typescriptreact tsx php dart",
-    DASHES: "lua sql haskell hs",
+    DASHES: "lua haskell hs",
+    SQL: "sql",
     LISP: "clojure clj lisp el scheme scm",
     MARKUP: "html xml",
 }

@@ -54,6 +54,13 @@ def fits_better(cursor: Cursor, text: str, *, than: str) -> bool:
     return not ours or misfit(by_lexer, text) < misfit(by_lexer, than)
 
 
+def closes_nothing(cursor: Cursor, text: str, position: int) -> bool:
+    """As the bracket after a pattern of the shell's `case`."""
+    before = outline(cursor)[0] + cursor.before + text[:position]
+    with_it, without = (nesting_after(t, cursor.syntax) for t in (before + text[position], before))
+    return with_it.num_stray > without.num_stray
+
+
 def is_left_open(cursor: Cursor, text: str) -> bool:
     """Whether the file does not parse with the text, and more of the text might mend that."""
     flaws = misfit(cursor, text)
@@ -81,9 +88,16 @@ def is_own(cursor: Cursor, text: str, position: int) -> bool:
     start = _start_in_tree(root, len(prefix) + position) if root else None
     if start is None:
         start = _start_by_lexer(cursor.syntax, prefix + text[:position], text[position])
-    if start.position >= len(prefix):
+    is_in_joined_string = start.is_prose and _ends_bracket_of_string(cursor, text[position])
+    if start.position >= len(prefix) and not is_in_joined_string:
         return True
     return start.is_prose and is_paired_in(text, position)
+
+
+def _ends_bracket_of_string(cursor: Cursor, character: str) -> bool:
+    """In `"f(▮)"` the text may be `" + a + "`, so that a string of its own has the closer."""
+    is_editors = character in ")]}" and cursor.after.startswith(character)
+    return is_editors and (cursor.is_in_quote or closes_nothing(cursor, cursor.after, 0))
 
 
 @lru_cache(16)
@@ -151,9 +165,11 @@ def _start_in_tree(root: Node, position: int) -> _Start | None:
     if is_stretch:
         whole = parent if _STRETCH.search(node.type) else node
         return None if parent.is_error else _Start(whole.start_byte, is_prose=True)
+    if parent.is_error:
+        return None
     if opener := OPENER_OF.get(node.type[-1]):
         return _start_of_pair(node, opener)
-    return None if parent.is_error else _Start(parent.start_byte, is_prose=False)
+    return _Start(parent.start_byte, is_prose=False)
 
 
 def _start_of_pair(closer: Node, opener: str) -> _Start | None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from copilot_proxy.languages.lexer import nesting_after
 from copilot_proxy.trim.cursor import OPENER_OF, Cursor, indent_of, is_paired_in
-from copilot_proxy.trim.judge import fits_better, is_own, misfit
+from copilot_proxy.trim.judge import closes_nothing, fits_better, is_own, misfit
 
 MOST_ENDINGS_PARSED = 4  # for one line
 
@@ -71,6 +71,8 @@ def _is_doubled(cursor: Cursor, closer: re.Match[str]) -> bool:
         return False
     if len(closer[0]) > 1 and closer[0] == cursor.line_below.strip():
         return True
+    if closes_nothing(cursor, text, closer.start()) and misfit(cursor, inside):
+        return False
     return fits_better(cursor, inside, than=past)
 
 

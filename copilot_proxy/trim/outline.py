@@ -10,6 +10,7 @@ from functools import lru_cache
 
 from copilot_proxy.trim.cursor import Cursor, indent_of
 from copilot_proxy.trim.statements import continues
+from copilot_proxy.trim.unindented import PREPROCESSED
 
 # Characters on each side: it goes on from the first to a statement's edge, but not past the second.
 NEAR, FARTHEST = 300, 2500
@@ -30,7 +31,7 @@ def outline(cursor: Cursor) -> tuple[str, str]:
 def _outline(above: str, below: str, indent: int, grammar: str | None) -> tuple[str, str]:
     code = _TAG if grammar in ("html", "xml") else _CODE
     above, below = _above(above, indent, code), _below(below, indent, code)
-    if grammar in ("c", "cpp", "c_sharp"):
+    if grammar in PREPROCESSED:
         return _CONDITIONAL.sub("", above), _CONDITIONAL.sub("", below)
     return above, below
 

@@ -56,6 +56,8 @@ def _stray_closers(cursor: Cursor, text: str, start: int) -> Strays:
                 continue
         elif closer == "`" and ("``" in line + text[found.start() : found.end() + 1]):
             continue  # a fence
+        elif closer == "*/" and closer not in (cursor.after + cursor.below).partition("/*")[0]:
+            continue  # only a later comment's follows
         if closer in cursor.after or closer in cursor.below:
             strays.append(found)
     return strays

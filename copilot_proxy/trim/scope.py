@@ -13,6 +13,7 @@ from copilot_proxy.trim.statements import (
     leads_in,
     may_yet_continue,
 )
+from copilot_proxy.trim.unindented import has_open_region, is_closed_if, is_directive, runs_on
 
 MOST_LINES_TO_MEND = 20
 _DOCSTRING_ENDS = ('"""', "'''")
@@ -46,12 +47,22 @@ def _follow_body(
 ) -> Draft:
     """The statement of the first line, at `indent`. With an opener, also those that follow it."""
     mended_at, leads = 0, leads_in(lines[0].text)
+    is_body = cursor.is_before_closer or opener_indent is not None
     for number, line in enumerate(lines[1:], 1):
         so_far = draft.text[: line.previous_end]
+        if not is_body and is_closed_if(cursor, so_far):
+            return draft.end_at(line.previous_end)
         if line.end <= mended_at or line.indent > indent or so_far.endswith(UNFINISHED_LINE_ENDS):
+            continue
+        if has_open_region(cursor, so_far) or (is_body and is_directive(cursor, line)):
             continue
         if line.indent == indent and (leads or opener_indent is not None):
             leads = leads_in(line.text)
+            continue
+        is_part = runs_on(cursor, so_far, line)
+        if is_part is None:
+            return draft.hold_line(line)
+        if is_part:
             continue
         if line.indent == (indent if opener_indent is None else opener_indent):
             if _is_undecided(line):
@@ -105,6 +116,8 @@ def _indent_of_empty_block(cursor: Cursor, head: Line) -> int | None:
 
 def _is_complete(cursor: Cursor, head: Line) -> bool:
     """Whether the line alone shows that it needs no body, which saves looking at the next."""
+    if has_open_region(cursor, head.text[max(0, -head.start) :]):
+        return False
     has_body_below = (cursor.next_indent or 0) > head.indent
     return has_body_below or head.text.endswith(";")
 

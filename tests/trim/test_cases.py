@@ -114,11 +114,16 @@ WORDS = [
     "</a>",
     "```",
     "@a",
+    "///",
+    "#if",
+    "#endif",
+    "as $$",
+    "$$",
 ]
 FRAGMENTS = st.lists(st.sampled_from(WORDS), max_size=14).map("".join)
 OPTIONS = st.fixed_dictionaries(
     {
-        "language": st.sampled_from(["python", "c", "js", "sh", "html", "md", "dart", ""]),
+        "language": st.sampled_from(["python", "c", "js", "sh", "html", "md", "sql", "dart", ""]),
         "ends_blocks": st.booleans(),
         "may_replace": st.booleans(),
     }

@@ -1,0 +1,60 @@
+"""Statements whose length neither their indent nor the parser shows.
+
+SQL is valid after nearly any clause, a comment after any line, and an outline has no `#if`.
+"""
+
+import re
+
+from copilot_proxy.trim.cursor import Cursor, Line
+
+PREPROCESSED = "c", "cpp", "c_sharp"
+_DOC_COMMENT = "///"
+
+_IF, _ENDIF = (re.compile(rf"(?m)^[ \t]*#[ \t]*{word}") for word in ("if", "endif"))
+_FUNCTION_BODY = re.compile(r"\b(?:as|do)\s+(\$\w*\$)", re.IGNORECASE)
+
+
+def has_open_region(cursor: Cursor, text: str) -> bool:
+    """Whether it begins an `#if`, or a function's body in SQL, that the file does not end."""
+    written = cursor.before + text
+    if cursor.syntax.grammar in PREPROCESSED:
+        return _has_open_if(written) and _has_open_if(f"{cursor.above}{written}\n{cursor.below}")
+    if cursor.syntax.grammar != "sql" or not (bodies := [*_FUNCTION_BODY.finditer(written)]):
+        return False
+    rest, quote = written[bodies[-1].end() :] + cursor.after + cursor.below, bodies[-1][1]
+    return quote not in _FUNCTION_BODY.split(rest, maxsplit=1)[0]
+
+
+def is_closed_if(cursor: Cursor, text: str) -> bool:
+    """Whether it is an `#if` that has its `#endif`, so that no line is left to belong to it."""
+    is_if = cursor.syntax.grammar in PREPROCESSED and _IF.match((cursor.before + text).lstrip())
+    return bool(is_if) and not (text.endswith("\\") or has_open_region(cursor, text))
+
+
+def is_directive(cursor: Cursor, line: Line) -> bool:
+    return cursor.syntax.grammar in PREPROCESSED and line.text.lstrip().startswith("#")
+
+
+def runs_on(cursor: Cursor, text: str, line: Line) -> bool | None:
+    """Whether the line is a further part of the text's statement. None if it is too early."""
+    last = (cursor.before + text).rpartition("\n")[2].lstrip()
+    begun, below = line.text.lstrip(), cursor.line_below.lstrip()
+    if last.startswith(_DOC_COMMENT) and not below.startswith(_DOC_COMMENT):
+        is_too_early = len(begun) < len(_DOC_COMMENT) and not line.is_whole
+        return None if is_too_early else begun.startswith(_DOC_COMMENT)
+    if cursor.syntax.grammar == "sql" and _lacks_terminator(last):
+        if line.start > line.previous_end + 1:  # many scripts part statements by a blank line alone
+            return False
+        if not (line.is_whole or " " in begun):
+            return None
+        return begun.lower().split()[:1] != below.lower().split()[:1]
+    return False
+
+
+def _lacks_terminator(sql_line: str) -> bool:
+    code = sql_line.partition("--")[0].rstrip()
+    return bool(code) and not code.endswith((";", ",", "*/"))
+
+
+def _has_open_if(text: str) -> bool:
+    return len(_IF.findall(text)) > len(_ENDIF.findall(text))
