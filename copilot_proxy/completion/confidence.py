@@ -10,7 +10,7 @@ from copilot_proxy.completion.document import Document
 from copilot_proxy.completion.request import CompletionRequest
 from copilot_proxy.engines.base import Token
 from copilot_proxy.optimizations import DEFAULT_MIN_CONFIDENCE
-from copilot_proxy.trim.cursor import Cursor, indent_of
+from copilot_proxy.trim.cursor import Cursor
 from copilot_proxy.trim.rules import Draft
 
 Placed = tuple[Token, int]  # a token, and its offset in the text
@@ -114,7 +114,7 @@ def _leaves_a_finished_line(cursor: Cursor, text: str) -> bool:
     following = next((line for line in others if line.strip()), None)
     if first.strip() or following is None or not cursor.before.strip():
         return False
-    return indent_of(following) <= indent_of(cursor.before)
+    return cursor.indent_of(following) <= cursor.indent_of(cursor.before)
 
 
 def _can_end_at(text: str, end: int, cursor: Cursor | None) -> bool:

@@ -16,10 +16,21 @@ OPENER_OF = {")": "(", "]": "[", "}": "{", ">": "<"}
 
 _CLOSER = re.compile(r"""\s*(?:[)\]}>"'`]|\*/|-->)""")
 _ONLY_CLOSERS = re.compile(r"""[\s)\]}>"'`;,:{]*""")
+_EIGHT_SPACES = "\n" + " " * 8
+_NEXT_TO_A_TAB_STOP = re.compile(r"\n(?: {6}|\t+  )")
 
 
-def indent_of(line: str) -> int:
-    return len(line) - len(line.lstrip(" \t"))
+def margin_of(line: str) -> str:
+    return line[: len(line) - len(line.lstrip(" \t"))]
+
+
+def indent_of(line: str, tab_width: int) -> int:
+    return len(margin_of(line).expandtabs(tab_width))
+
+
+def tab_width_in(text: str) -> int:
+    """Emacs writes a tab for each eight spaces. In any other mix, a tab is one level."""
+    return 8 if _EIGHT_SPACES not in text and _NEXT_TO_A_TAB_STOP.search(text) else 4
 
 
 def is_paired_in(text: str, position: int) -> bool:
@@ -44,11 +55,15 @@ class Cursor:
     after: str  # on the cursor's line, without trailing white space
     below: str  # whole lines
     lines_below: tuple[str, ...]  # the nearest few with text
+    tab_width: int
     next_indent: int | None  # None at the end of the file
     ends_blocks: bool  # False for a client that ends them itself
     # The cursor is in front of a line, so a suggestion is whole lines and needs a line end.
     inserts_lines: bool
     may_replace: bool  # the editor can put a suggestion in place of text after the cursor
+
+    def indent_of(self, line: str) -> int:
+        return indent_of(line, self.tab_width)
 
     @property
     def line_above(self) -> str:
@@ -104,6 +119,7 @@ def read_cursor(
     if inserts_lines:
         after, below = "", suffix[:OUTLINE_REACH]
     lines_below = tuple(filter(None, map(str.rstrip, below[:REACH].split("\n"))))
+    tab_width = tab_width_in(f"{above[-REACH:]}{before}\n{below[:REACH]}")
     return Cursor(
         syntax=syntax,
         above=above,
@@ -111,7 +127,8 @@ def read_cursor(
         after=after[:REACH].rstrip(),
         below=below,
         lines_below=lines_below[:NUM_FOLLOWING_LINES],
-        next_indent=indent_of(lines_below[0]) if lines_below else next_indent,
+        tab_width=tab_width,
+        next_indent=indent_of(lines_below[0], tab_width) if lines_below else next_indent,
         ends_blocks=ends_blocks,
         inserts_lines=inserts_lines,
         may_replace=may_replace,
@@ -146,22 +163,25 @@ class Line(NamedTuple):
     start: int  # in the draft, so at most 0 for the first line
     previous_end: int  # where the last line with text ended: the place to cut before this one
     is_whole: bool
+    indent: int
 
     @property
-    def indent(self) -> int:
-        return indent_of(self.text)
+    def text_start(self) -> int:
+        """In the draft, after the indent or what was typed."""
+        return max(0, self.start + len(margin_of(self.text)))
 
     @property
     def end(self) -> int:
         return self.start + len(self.text)
 
 
-def lines_with_text(typed: str, draft: Draft) -> Iterator[Line]:
+def lines_with_text(cursor: Cursor, draft: Draft) -> Iterator[Line]:
     """The lines to which the draft has added more than white space."""
-    start, previous_end = -len(typed), 0
-    for text in (typed + draft.text).split("\n"):
+    start, previous_end = -len(cursor.before), 0
+    for text in (cursor.before + draft.text).split("\n"):
         end = start + len(text)
         if draft.text[max(start, 0) : end].strip():
-            yield Line(text, start, previous_end, end < len(draft.text) or draft.is_over)
+            is_whole = end < len(draft.text) or draft.is_over
+            yield Line(text, start, previous_end, is_whole, cursor.indent_of(text))
             previous_end = end
         start = end + 1

@@ -7,7 +7,7 @@ import re
 from typing import NamedTuple
 
 from copilot_proxy.languages.lexer import nesting_after
-from copilot_proxy.trim.cursor import OPENER_OF, Cursor, indent_of, is_paired_in
+from copilot_proxy.trim.cursor import OPENER_OF, Cursor, is_paired_in, margin_of
 from copilot_proxy.trim.judge import closes_nothing, fits_better, is_own, misfit
 
 MOST_ENDINGS_PARSED = 4  # for one line
@@ -157,7 +157,7 @@ def _num_in_order(rest: str, tail: str) -> int:
 
 
 def _without_shared_space(cursor: Cursor, text: str, end: int) -> int:
-    return max(len(text[:end].rstrip(" \t")), end - indent_of(cursor.after))
+    return max(len(text[:end].rstrip(" \t")), end - len(margin_of(cursor.after)))
 
 
 def _joins_words(text: str, after: str) -> bool:

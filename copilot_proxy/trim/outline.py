@@ -7,6 +7,7 @@ close the blocks around them.
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from typing import NamedTuple
 
 from copilot_proxy.trim.cursor import Cursor, indent_of
 from copilot_proxy.trim.statements import continues
@@ -21,52 +22,63 @@ _CODE, _TAG = re.compile(r"(?!#|//)\s*\S"), re.compile(r"\s*<")
 _CONDITIONAL = re.compile(r"^[ \t]*#[ \t]*(?:if|el|endif).*", re.MULTILINE)
 
 
+class _Ruler(NamedTuple):
+    code: re.Pattern[str]
+    tab_width: int
+
+    def indent_of(self, line: str) -> int:
+        return indent_of(line, self.tab_width)
+
+
 def outline(cursor: Cursor) -> tuple[str, str]:
     """The lines above the cursor's, and those below."""
-    line = cursor.line_below if cursor.inserts_lines else cursor.before
-    return _outline(cursor.above, cursor.below, indent_of(line), cursor.syntax.grammar)
+    grammar = cursor.syntax.grammar
+    ruler = _Ruler(_TAG if grammar in ("html", "xml") else _CODE, cursor.tab_width)
+    indent = ruler.indent_of(cursor.line_below if cursor.inserts_lines else cursor.before)
+    return _outline(cursor.above, cursor.below, indent, ruler, grammar)
 
 
 @lru_cache(32)
-def _outline(above: str, below: str, indent: int, grammar: str | None) -> tuple[str, str]:
-    code = _TAG if grammar in ("html", "xml") else _CODE
-    above, below = _above(above, indent, code), _below(below, indent, code)
+def _outline(
+    above: str, below: str, indent: int, ruler: _Ruler, grammar: str | None
+) -> tuple[str, str]:
+    above, below = _above(above, indent, ruler), _below(below, indent, ruler)
     if grammar in PREPROCESSED:
         return _CONDITIONAL.sub("", above), _CONDITIONAL.sub("", below)
     return above, below
 
 
-def _above(above: str, indent: int, code: re.Pattern[str]) -> str:
+def _above(above: str, indent: int, ruler: _Ruler) -> str:
     lines, start = above.split("\n")[:-1], len(above)
     while lines and len(above) - start + len(lines[-1]) < FARTHEST:
         line = lines.pop()
         start -= len(line) + 1
-        if code.match(line) and indent_of(line) <= indent:
-            indent = indent_of(line)
+        if ruler.code.match(line) and ruler.indent_of(line) <= indent:
+            indent = ruler.indent_of(line)
             if len(above) - start >= NEAR and _is_edge(line, above[start:], above[:start]):
                 break
-    headers = "".join(reversed(list(_headers(lines, indent, code))))
+    headers = "".join(reversed(list(_headers(lines, indent, ruler))))
     return headers[-FARTHEST:] + above[start:]
 
 
-def _below(below: str, indent: int, code: re.Pattern[str]) -> str:
+def _below(below: str, indent: int, ruler: _Ruler) -> str:
     lines, end = below.split("\n")[::-1], 0
     while lines and end + len(line := lines[-1]) < FARTHEST:
-        if code.match(line) and indent_of(line) <= indent:
+        if ruler.code.match(line) and ruler.indent_of(line) <= indent:
             if end >= NEAR and _is_edge(line, below[:end], below[end:]):
                 break
-            indent = indent_of(line)
+            indent = ruler.indent_of(line)
         end += len(lines.pop()) + 1
-    return below[:end] + "".join(_footers(lines[::-1], indent, code))[:FARTHEST] + "\n"
+    return below[:end] + "".join(_footers(lines[::-1], indent, ruler))[:FARTHEST] + "\n"
 
 
-def _code_among(lines: Iterable[str], code: re.Pattern[str]) -> Iterator[str]:
+def _code_among(lines: Iterable[str], ruler: _Ruler) -> Iterator[str]:
     """A long string's lines may have any indent."""
     is_in_string = False
     for line in lines:
         if line.count('"""') % 2:
             is_in_string = not is_in_string
-        elif not is_in_string and code.match(line):
+        elif not is_in_string and ruler.code.match(line):
             yield line
 
 
@@ -76,29 +88,29 @@ def _is_edge(line: str, kept: str, dropped: str) -> bool:
     return not (continues(line) or is_in_string or line.lstrip().startswith(("*", ".")))
 
 
-def _headers(lines: list[str], indent: int, code: re.Pattern[str]) -> Iterator[str]:
+def _headers(lines: list[str], indent: int, ruler: _Ruler) -> Iterator[str]:
     """From the last to the first."""
     wrapped: list[str] = []  # deeper lines that may be the rest of a header
     is_continued = False  # the last line kept was such as `} else {`
-    for line in _code_among(reversed(lines), code):
-        if indent_of(line) < indent:
+    for line in _code_among(reversed(lines), ruler):
+        if ruler.indent_of(line) < indent:
             yield from wrapped if len(wrapped) < _LONGEST_HEADER_IN_LINES else ()
-        elif indent_of(line) > indent:
+        elif ruler.indent_of(line) > indent:
             wrapped.append(f"{line}\n")
             continue
         elif not indent and not is_continued:
             return
         wrapped = []
-        if indent_of(line) < indent or is_continued:
-            indent, is_continued = indent_of(line), continues(line)
+        if ruler.indent_of(line) < indent or is_continued:
+            indent, is_continued = ruler.indent_of(line), continues(line)
             yield f"{line}\n"
 
 
-def _footers(lines: list[str], indent: int, code: re.Pattern[str]) -> Iterator[str]:
+def _footers(lines: list[str], indent: int, ruler: _Ruler) -> Iterator[str]:
     is_closing = False
-    for line in _code_among(lines, code):
-        if indent_of(line) < indent or (is_closing and indent_of(line) == indent):
-            indent, is_closing = indent_of(line), continues(line)
+    for line in _code_among(lines, ruler):
+        if ruler.indent_of(line) < indent or (is_closing and ruler.indent_of(line) == indent):
+            indent, is_closing = ruler.indent_of(line), continues(line)
             if is_closing:
                 yield f"{line}\n"
         elif not indent and not is_closing:

@@ -81,7 +81,7 @@ def end_with_scope(cursor: Cursor, draft: Draft) -> Draft:
         return draft
     if draft.passed and "\n" not in draft.text[: draft.passed[0]]:
         cursor = _past_line(cursor)
-    lines = list(lines_with_text(cursor.before, draft))
+    lines = list(lines_with_text(cursor, draft))
     return scope.end_with_scope(cursor, draft, lines) if lines else draft
 
 
@@ -89,7 +89,7 @@ def end_before_line_below(cursor: Cursor, draft: Draft) -> Draft:
     """Where the model writes the statement that follows the cursor."""
     if not cursor.lines_below or cursor.after:
         return draft
-    lines = list(lines_with_text(cursor.before, draft))
+    lines = list(lines_with_text(cursor, draft))
     for number, line in enumerate(lines):
         is_begun_by_user = line.start <= 0 and cursor.before.strip()
         if is_begun_by_user or not _could_be(cursor.line_below, line):
@@ -136,12 +136,12 @@ _DIGITS_ALIKE = str.maketrans("123456789", "0" * 9)
 def end_loop(cursor: Cursor, draft: Draft) -> Draft:
     """Twice may be meant; a third time is a loop."""
     seen: list[str] = []
-    for line in lines_with_text(cursor.before, draft):
+    for line in lines_with_text(cursor, draft):
         periods = range(1, min(LONGEST_LOOP_IN_LINES, len(seen) // 2) + 1)
         third_starts = [seen[-n] for n in periods if seen[-n:] == seen[-2 * n : -n]]
         if any(_could_be(text, line) for text in third_starts):
             return draft.end_at(line.previous_end) if line.is_whole else draft.hold_line(line)
-        start = max(0, line.start + line.indent)
+        start = line.text_start
         if line.end - start > LOOP_LENGTH and (end := _end_of_loop(draft.text[start : line.end])):
             return draft.end_at(start + end)
         seen.append(line.text.rstrip())

@@ -5,7 +5,7 @@ is taken instead: the end of a string, a here-document, a fence or an element th
 """
 
 from copilot_proxy.languages.lexer import LONG_QUOTES
-from copilot_proxy.trim.cursor import Cursor, Draft, Line, indent_of, is_paired_in
+from copilot_proxy.trim.cursor import Cursor, Draft, Line, is_paired_in
 from copilot_proxy.trim.judge import is_left_open, misfit, misfit_without_line
 from copilot_proxy.trim.statements import (
     UNFINISHED_LINE_ENDS,
@@ -24,12 +24,12 @@ def end_with_scope(cursor: Cursor, draft: Draft, lines: list[Line]) -> Draft:
     if cursor.after.lstrip().startswith(tuple(LONG_QUOTES.values())):
         return draft
     if cursor.is_before_closer:
-        indent = indent_of(cursor.before)
+        indent = cursor.indent_of(cursor.before)
         if head.start <= 0:
             return _follow_body(cursor, draft, lines, indent)
         # A body may be indented less than its header's last line, or not at all.
         return _follow_body(cursor, draft, lines, min(indent, head.indent - 1))
-    if head.start > 0 and head.indent < indent_of(cursor.before):
+    if head.start > 0 and head.indent < cursor.indent_of(cursor.before):
         # The model has left the cursor's block before saying anything.
         if _is_undecided(head):
             return draft.hold_from(0)
@@ -108,8 +108,8 @@ def _indent_of_empty_block(cursor: Cursor, head: Line) -> int | None:
     if not is_new_line or head.indent <= (cursor.next_indent or 0):
         return None
     above = cursor.before.rstrip() or cursor.line_above
-    if indent_of(above) < head.indent:
-        return indent_of(above)
+    if cursor.indent_of(above) < head.indent:
+        return cursor.indent_of(above)
     # No line has the indent -1, so nothing continues the function that a docstring heads.
     return -1 if above.endswith(_DOCSTRING_ENDS) else None
 
@@ -124,9 +124,9 @@ def _is_complete(cursor: Cursor, head: Line) -> bool:
 
 def _is_continued_below(cursor: Cursor, draft: Draft, line: Line) -> bool:
     """Whether the suffix already has this statement's `else` or `end`."""
-    if indent_of(cursor.line_below) != line.indent or not continues(cursor.line_below):
+    if cursor.indent_of(cursor.line_below) != line.indent or not continues(cursor.line_below):
         return False
-    return not is_paired_in(draft.text, max(0, line.start + line.indent))
+    return not is_paired_in(draft.text, line.text_start)
 
 
 def _is_undecided(line: Line) -> bool:
