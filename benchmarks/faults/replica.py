@@ -17,10 +17,11 @@ class Replica:
     def __init__(self, server: LlamaServer) -> None:
         self._server = server
         self._fault: str | None = None
+        self._relays: set[asyncio.Task[None]] = set()  # the event loop holds them only weakly
 
     @asynccontextmanager
     async def listening(self) -> AsyncIterator[str]:
-        async with await asyncio.start_server(self._relay, "127.0.0.1", 0) as relay:
+        async with await asyncio.start_server(self._accept, "127.0.0.1", 0) as relay:
             yield f"http://127.0.0.1:{relay.sockets[0].getsockname()[1]}"
 
     async def suffer(self, fault: str, seconds: float) -> None:
@@ -36,6 +37,10 @@ class Replica:
             await asyncio.to_thread(self._server.start)
         elif fault == "frozen":
             process.send_signal(signal.SIGCONT)
+
+    def _accept(self, calls: asyncio.StreamReader, caller: asyncio.StreamWriter) -> None:
+        self._relays.add(relay := asyncio.create_task(self._relay(calls, caller)))
+        relay.add_done_callback(self._relays.discard)
 
     async def _relay(self, calls: asyncio.StreamReader, caller: asyncio.StreamWriter) -> None:
         with suppress(OSError), closing(caller):
