@@ -1,6 +1,7 @@
 """What an unloaded server holds, and how long its next answer takes, beside starting it anew."""
 
 import argparse
+import os
 import time
 from pathlib import Path
 from statistics import median
@@ -12,6 +13,7 @@ from benchmarks.typist import choose_passages
 from benchmarks.vocabularies import DEFAULT_MODELS, random_model
 from copilot_proxy.clients.bench.passages import Passage
 from copilot_proxy.clients.bench.typist import request_at
+from copilot_proxy.engines.embedded.allocator import HUGE_PAGES
 from copilot_proxy.running import running_servers
 
 IDLE_SECONDS = 2
@@ -45,6 +47,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
 
+    os.environ.update(HUGE_PAGES | os.environ)  # as `start` and the service run it
     model = options.model or random_model("qwen2", DEFAULT_MODELS)
     flags = ["--unload-after", IDLE_SECONDS / 60]
     flags += ["--workspace", options.workspace] if options.workspace else []

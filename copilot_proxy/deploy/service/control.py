@@ -14,6 +14,7 @@ import psutil
 import copilot_proxy
 from copilot_proxy import logs
 from copilot_proxy.deploy.service.launch import Launch, last_start_file, launch_for_editor
+from copilot_proxy.engines.embedded.allocator import HUGE_PAGES
 from copilot_proxy.errors import SetupError
 from copilot_proxy.folders import config_folder
 from copilot_proxy.network.addresses import local_url
@@ -108,7 +109,11 @@ def _start(launch: Launch, show: Callable[[bytes], None]) -> Record:
             stderr=log,
             cwd=config_folder(),
             # The caller's own path may lead into the project that it stands in.
-            env=os.environ | {"PYTHONPATH": str(Path(copilot_proxy.__file__).parents[1])},
+            env={
+                **HUGE_PAGES,
+                **os.environ,
+                "PYTHONPATH": str(Path(copilot_proxy.__file__).parents[1]),
+            },
             start_new_session=True,
             creationflags=_DETACHED,
         )

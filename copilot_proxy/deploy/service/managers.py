@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.sax.saxutils import escape
 
+from copilot_proxy.engines.embedded.allocator import HUGE_PAGES
 from copilot_proxy.errors import SetupError
 from copilot_proxy.folders import NAME, config_folder
 
@@ -44,6 +45,7 @@ StartLimitBurst=5
 [Service]
 ExecStart={" ".join(words)}
 WorkingDirectory={str(config_folder()).replace("%", "%%")}
+Environment={" ".join(map("=".join, HUGE_PAGES.items()))}
 Restart=on-failure
 RestartSec={RESTART_SECONDS}
 TimeoutStopSec={STOP_SECONDS}

@@ -32,6 +32,7 @@ def test_a_whole_day(user, smollm2_gguf):
     url, pid = first["url"], first["pid"]
     assert (first["model"], first["device"]) == ("model", "cpu")
     assert [each["name"] for each in first["workspaces"]] == ["project"]
+    assert psutil.Process(pid).environ()["GLIBC_TUNABLES"] == "glibc.malloc.hugetlb=1"
     text = user.complete(url).json()["choices"][0]["text"]
     assert "return" in text
 

@@ -77,6 +77,7 @@ def test_systemd_accepts_the_unit(tmp_path):
     )
     assert (result.returncode, result.stderr) == (0, "")
     assert '"/home/a & b\'s 100%% <$$HOME>/service.json"' in unit.read_text()
+    assert "\nEnvironment=GLIBC_TUNABLES=glibc.malloc.hugetlb=1\n" in unit.read_text()
 
 
 def test_launchd_and_the_task_scheduler_get_paths_as_they_are():
