@@ -13,8 +13,12 @@ import psutil
 
 import copilot_proxy
 from copilot_proxy import logs
-from copilot_proxy.deploy.service.launch import Launch, last_start_file, launch_for_editor
-from copilot_proxy.engines.embedded.allocator import HUGE_PAGES
+from copilot_proxy.deploy.service.launch import (
+    HUGE_PAGES,
+    Launch,
+    last_start_file,
+    launch_for_editor,
+)
 from copilot_proxy.errors import SetupError
 from copilot_proxy.folders import config_folder
 from copilot_proxy.network.addresses import local_url

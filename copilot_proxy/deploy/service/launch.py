@@ -15,6 +15,8 @@ from copilot_proxy.folders import config_folder
 from copilot_proxy.settings import PREFIX, Settings, anchor, is_setting, load_settings
 
 DEFAULT_UNLOAD_MINUTES = 30
+# Half the time of loading a model goes on page faults. glibc reads this only as a process starts.
+HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 # Where a shell keeps models and state. A program that starts at login is not told.
 _PLACES = "XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "HF_HOME", "HF_HUB_CACHE"
 _HUB = "HF_ENDPOINT", "HF_HUB_OFFLINE"

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.sax.saxutils import escape
 
-from copilot_proxy.engines.embedded.allocator import HUGE_PAGES
+from copilot_proxy.deploy.service.launch import HUGE_PAGES
 from copilot_proxy.errors import SetupError
 from copilot_proxy.folders import NAME, config_folder
 

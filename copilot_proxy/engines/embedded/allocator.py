@@ -5,8 +5,6 @@ import gc
 import sys
 
 _M_ARENA_MAX = -8
-# Half the time of loading a model goes on page faults. glibc reads this only as a process starts.
-HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 
 
 def share_one_arena() -> None:
