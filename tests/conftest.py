@@ -70,5 +70,11 @@ def tiny_gguf(tmp_path_factory):
 
 
 @pytest.fixture
+def no_trials(monkeypatch):
+    """On a slow machine, the watchdog's job would join the calls that a test counts."""
+    monkeypatch.setattr("copilot_proxy.engines.watchdog.TICK_SECONDS", 1000)
+
+
+@pytest.fixture
 def anyio_backend():
     return "asyncio"

@@ -29,7 +29,7 @@ def stand_ins(tmp_path_factory):
 
 
 @pytest.fixture
-async def make_engine():
+async def make_engine(no_trials):
     engines = []
 
     def make(*arguments, **options):

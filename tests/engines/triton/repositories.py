@@ -104,8 +104,10 @@ class StandIn:
         self.forget_calls()
 
     def calls(self) -> list[dict[str, Any]]:
+        """Without the watchdog's trials, which come only when the machine is slow."""
         *lines, _unfinished = (self.files / "calls").read_text().split("\n")
-        return list(map(json.loads, lines))
+        trial = {"input_ids": [[0]], "request_output_len": [[1]]}
+        return [call for call in map(json.loads, lines) if not trial.items() <= call.items()]
 
     def forget_calls(self) -> None:
         (self.files / "calls").write_text("")

@@ -4,7 +4,7 @@ from copilot_proxy.engines.upstream.engine import UpstreamEngine
 
 
 @pytest.fixture
-async def connect():
+async def connect(no_trials):
     engines = []
 
     def make(url, **options):
