@@ -26,15 +26,16 @@ class _Ruler(NamedTuple):
     code: re.Pattern[str]
     tab_width: int
 
-    def indent_of(self, line: str) -> int:
-        return indent_of(line, self.tab_width)
+    def depth_of(self, line: str) -> int | None:
+        """None if its indent does not say."""
+        return indent_of(line, self.tab_width) if self.code.match(line) else None
 
 
 def outline(cursor: Cursor) -> tuple[str, str]:
     """The lines above the cursor's, and those below."""
     grammar = cursor.syntax.grammar
     ruler = _Ruler(_TAG if grammar in ("html", "xml") else _CODE, cursor.tab_width)
-    indent = ruler.indent_of(cursor.line_below if cursor.inserts_lines else cursor.before)
+    indent = cursor.indent_of(cursor.line_below if cursor.inserts_lines else cursor.before)
     return _outline(cursor.above, cursor.below, indent, ruler, grammar)
 
 
@@ -53,8 +54,8 @@ def _above(above: str, indent: int, ruler: _Ruler) -> str:
     while lines and len(above) - start + len(lines[-1]) < FARTHEST:
         line = lines.pop()
         start -= len(line) + 1
-        if ruler.code.match(line) and ruler.indent_of(line) <= indent:
-            indent = ruler.indent_of(line)
+        if (depth := ruler.depth_of(line)) is not None and depth <= indent:
+            indent = depth
             if len(above) - start >= NEAR and _is_edge(line, above[start:], above[:start]):
                 break
     headers = "".join(reversed(list(_headers(lines, indent, ruler))))
@@ -64,22 +65,22 @@ def _above(above: str, indent: int, ruler: _Ruler) -> str:
 def _below(below: str, indent: int, ruler: _Ruler) -> str:
     lines, end = below.split("\n")[::-1], 0
     while lines and end + len(line := lines[-1]) < FARTHEST:
-        if ruler.code.match(line) and ruler.indent_of(line) <= indent:
+        if (depth := ruler.depth_of(line)) is not None and depth <= indent:
             if end >= NEAR and _is_edge(line, below[:end], below[end:]):
                 break
-            indent = ruler.indent_of(line)
+            indent = depth
         end += len(lines.pop()) + 1
     return below[:end] + "".join(_footers(lines[::-1], indent, ruler))[:FARTHEST] + "\n"
 
 
-def _code_among(lines: Iterable[str], ruler: _Ruler) -> Iterator[str]:
-    """A long string's lines may have any indent."""
+def _code_among(lines: Iterable[str], ruler: _Ruler) -> Iterator[tuple[str, int]]:
+    """Each with its depth. A long string's lines may have any indent."""
     is_in_string = False
     for line in lines:
         if line.count('"""') % 2:
             is_in_string = not is_in_string
-        elif not is_in_string and ruler.code.match(line):
-            yield line
+        elif not is_in_string and (depth := ruler.depth_of(line)) is not None:
+            yield line, depth
 
 
 def _is_edge(line: str, kept: str, dropped: str) -> bool:
@@ -92,25 +93,25 @@ def _headers(lines: list[str], indent: int, ruler: _Ruler) -> Iterator[str]:
     """From the last to the first."""
     wrapped: list[str] = []  # deeper lines that may be the rest of a header
     is_continued = False  # the last line kept was such as `} else {`
-    for line in _code_among(reversed(lines), ruler):
-        if ruler.indent_of(line) < indent:
+    for line, depth in _code_among(reversed(lines), ruler):
+        if depth < indent:
             yield from wrapped if len(wrapped) < _LONGEST_HEADER_IN_LINES else ()
-        elif ruler.indent_of(line) > indent:
+        elif depth > indent:
             wrapped.append(f"{line}\n")
             continue
         elif not indent and not is_continued:
             return
         wrapped = []
-        if ruler.indent_of(line) < indent or is_continued:
-            indent, is_continued = ruler.indent_of(line), continues(line)
+        if depth < indent or is_continued:
+            indent, is_continued = depth, continues(line)
             yield f"{line}\n"
 
 
 def _footers(lines: list[str], indent: int, ruler: _Ruler) -> Iterator[str]:
     is_closing = False
-    for line in _code_among(lines, ruler):
-        if ruler.indent_of(line) < indent or (is_closing and ruler.indent_of(line) == indent):
-            indent, is_closing = ruler.indent_of(line), continues(line)
+    for line, depth in _code_among(lines, ruler):
+        if depth < indent or (is_closing and depth == indent):
+            indent, is_closing = depth, continues(line)
             if is_closing:
                 yield f"{line}\n"
         elif not indent and not is_closing:
