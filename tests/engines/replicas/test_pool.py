@@ -234,9 +234,8 @@ async def test_a_job_that_has_survived_one_replica_still_leaves_a_stalled_one(th
     )
 
 
-async def test_a_frozen_replica_holds_up_no_other_replicas_editors(three, monkeypatch):
+async def test_a_frozen_replica_holds_up_no_other_replicas_editors(three, no_trials):
     pool, engines = three
-    monkeypatch.setattr(watchdog, "TICK_SECONDS", 1000)
     homes = {await served_by(pool, engines, editor): editor for editor in EDITORS}
     frozen = await served_by(pool, engines)
     frozen.freeze()
