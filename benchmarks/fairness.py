@@ -13,7 +13,7 @@ import httpx
 from benchmarks.servers import our_server
 from benchmarks.soak import SOURCE
 from copilot_proxy.access.keys import add_key
-from copilot_proxy.clients.bench.editor import Editor
+from copilot_proxy.clients.bench.editor import BenchClient
 from copilot_proxy.clients.bench.replay import Wait, replay, summarise
 from copilot_proxy.clients.bench.traces import Key, choose_traces
 from copilot_proxy.clients.evaluation.report import print_table
@@ -45,7 +45,7 @@ async def type_beside(
         script = [asyncio.ensure_future(hammer(http, flood)) for _ in range(clients) if flood]
         try:
             await asyncio.sleep(HEAD_START_SECONDS)
-            waits = await replay(Editor(url, api_key=keys[0]), trace)
+            waits = await replay(BenchClient(url, api_key=keys[0]), trace)
             for task in filter(asyncio.Future.done, script):
                 task.result()
             return waits, statuses

@@ -19,14 +19,14 @@ import numpy as np
 import psutil
 
 from copilot_proxy.clients.evaluation.sources import read_source
+from copilot_proxy.config.workspaces import delete_index, index_path
 from copilot_proxy.engines.embedded.llama import LlamaModel
 from copilot_proxy.engines.tokenizers.base import Tokenizer
 from copilot_proxy.model_store import ModelStore
 from copilot_proxy.project.context import Context, look_up
 from copilot_proxy.project.projects import Projects
-from copilot_proxy.project.search import Place
+from copilot_proxy.project.search import CursorText
 from copilot_proxy.settings import load_settings
-from copilot_proxy.workspaces import delete_index, index_path
 
 FILE_LINES = 100
 NUM_LOOKUPS, NUM_SAVES = 500, 5
@@ -80,7 +80,7 @@ def time_lookups(projects: Projects, root: Path, paths: list[Path], *, named: bo
     for path in chance.choices(paths, k=NUM_LOOKUPS):
         text = (root / path).read_text("utf-8")
         cursor = chance.randrange(len(text))
-        place = Place(text[:cursor], text[cursor:], path.as_posix() if named else "")
+        place = CursorText(text[:cursor], text[cursor:], path.as_posix() if named else "")
         started_at = time.perf_counter()
         context = look_up(place, projects.visible(), context)
         times.append(1000 * (time.perf_counter() - started_at))
@@ -94,7 +94,7 @@ def time_a_save(projects: Projects, root: Path, path: Path, name: str) -> float:
 
     started_at = time.perf_counter()
     (root / path).write_text(f"def {name}():\n    pass\n", "utf-8")
-    while not is_counted(look_up(Place(f"{name}(", "", "new.py"), projects.visible(), None)):
+    while not is_counted(look_up(CursorText(f"{name}(", "", "new.py"), projects.visible(), None)):
         time.sleep(0.02)
     return time.perf_counter() - started_at
 

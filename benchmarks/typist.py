@@ -21,7 +21,7 @@ import psutil
 from benchmarks import projects
 from benchmarks.servers import llama_server, our_server
 from benchmarks.workspaces import wait_until_indexed, workspace_flags
-from copilot_proxy.clients.bench.editor import Editor
+from copilot_proxy.clients.bench.editor import BenchClient
 from copilot_proxy.clients.bench.figures import figures, summarise, with_intervals
 from copilot_proxy.clients.bench.passages import TYPISTS_FILES, Passage, typists_passages
 from copilot_proxy.clients.bench.typist import Tally, Typist
@@ -72,7 +72,7 @@ def start_side(
         if "workspace" in words:
             wait_until_indexed(server)
         # The peer does best when it is left to finish each request, as llama.vim leaves it.
-        typist = Typist(Editor(server.url, sends_suffix=not is_peer), hangs_up=not is_peer)
+        typist = Typist(BenchClient(server.url, sends_suffix=not is_peer), hangs_up=not is_peer)
         yield Side(typist, psutil.Process(server.pid), "busy" in words)
 
 

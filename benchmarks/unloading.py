@@ -13,8 +13,8 @@ from benchmarks.typist import choose_passages
 from benchmarks.vocabularies import DEFAULT_MODELS, random_model
 from copilot_proxy.clients.bench.passages import Passage
 from copilot_proxy.clients.bench.typist import request_at
-from copilot_proxy.deploy.service.launch import HUGE_PAGES
-from copilot_proxy.running import running_servers
+from copilot_proxy.service.launch import HUGE_PAGES
+from copilot_proxy.service.running import running_servers
 
 IDLE_SECONDS = 2
 CHARACTERS_ABOVE = 600  # fills a first window, and leaves little to be prefetched

@@ -11,7 +11,7 @@ from typing import Any
 
 from benchmarks.servers import Server
 from copilot_proxy.clients.bench.passages import Passage
-from copilot_proxy.workspaces import delete_index
+from copilot_proxy.config.workspaces import delete_index
 
 _TESTS_AND_TRANSLATIONS = re.compile(r"(\b|_)(tests?|specs?|locales?|i18n)(\b|_)|[a-z]Tests?\b")
 

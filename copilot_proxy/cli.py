@@ -9,18 +9,9 @@ import typer
 
 from converter.cli import convert, verify
 from converter.errors import ConversionError
-from copilot_proxy.access import cli as access_cli
-from copilot_proxy.clients import cli as clients_cli
-from copilot_proxy.clients import stats_cli
-from copilot_proxy.clients.evaluation import cli as evaluation_cli
-from copilot_proxy.commands import models as model_commands
-from copilot_proxy.commands import service as service_commands
-from copilot_proxy.commands.models import MODEL_HELP, models, pull
-from copilot_proxy.deploy import cli as deploy_cli
+from copilot_proxy.commands import deploy, editors, keys, measure, models, service, stats, workspace
+from copilot_proxy.commands.serve import serve
 from copilot_proxy.errors import ProxyError
-from copilot_proxy.project import cli as project_cli
-
-__all__ = ["app", "main", "models", "pull", "serve"]
 
 app = typer.Typer(
     help="A self-hosted code-completion server that speaks the OpenAI and Copilot APIs.",
@@ -28,17 +19,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-
-def _option(help: str, default: str, metavar: str | None = None) -> typer.models.OptionInfo:
-    option: typer.models.OptionInfo = typer.Option(help=help, show_default=default, metavar=metavar)
-    return option
-
-
-def _team(help: str, default: str, metavar: str | None = None) -> typer.models.OptionInfo:
-    option = _option(help, default, metavar)
-    option.rich_help_panel = "For a team"
-    return option
 
 
 def _print_version(is_wanted: bool) -> None:
@@ -58,82 +38,13 @@ def _options(
     pass
 
 
-@app.command()
-def serve(
-    context_: typer.Context,
-    model: Annotated[str | None, _option(MODEL_HELP, "fits the machine", "MODEL")] = None,
-    host: Annotated[str | None, _option("The address to listen on.", "127.0.0.1")] = None,
-    port: Annotated[int | None, _option("The port; 0 takes a free one.", "5000")] = None,
-    threads: Annotated[
-        int | None, _option("The most threads for the model.", "physical cores")
-    ] = None,
-    context: Annotated[int | None, _option("Tokens in each slot.", "fits the machine")] = None,
-    slots: Annotated[int | None, _option("Prompts run and cached at once.", "up to 4")] = None,
-    device: Annotated[str | None, _option("Where the model runs.", "auto", "auto|cpu|gpu")] = None,
-    family: Annotated[str | None, _option("The infill layout.", "detected", "NAME")] = None,
-    latency_budget: Annotated[
-        int | None, _option("Prefill time for a suggestion; 0 is no limit.", "400", "MS")
-    ] = None,
-    without: Annotated[str | None, _option("Optimizations to leave off.", "none", "NAMES")] = None,
-    engine: Annotated[str | None, _option("Or triton, or openai.", "embedded", "NAME")] = None,
-    upstream: Annotated[
-        list[str] | None, _option("Triton's HOST:PORT, or a URL. Repeat it for replicas.", "none")
-    ] = None,
-    upstream_ca: Annotated[
-        str | None, _option("The upstream's CA.", "the system's", "FILE")
-    ] = None,
-    tokenizer: Annotated[str | None, _option("The upstream's.", "found", "PATH|HUB_ID")] = None,
-    keys_file: Annotated[
-        str | None, _team("Ask for a key from this file.", ".keys/keys.json, if made", "FILE")
-    ] = None,
-    allow_anonymous: Annotated[
-        bool | None, _team("Serve the network even without keys.", "no")
-    ] = None,
-    allow_origin: Annotated[
-        list[str] | None, _team("A site whose pages may call the server. Repeat it.", "none", "URL")
-    ] = None,
-    rate_limit: Annotated[int | None, _team("Requests a minute for each key.", "no limit")] = None,
-    max_requests: Annotated[int | None, _team("Requests open at once for each key.", "64")] = None,
-    max_jobs: Annotated[int | None, _team("Jobs upstream at once.", "what it can run")] = None,
-    max_queue: Annotated[int | None, _team("Jobs that may wait.", "256")] = None,
-    deadline: Annotated[
-        float | None, _team("A request's longest life; 0 is no limit.", "300", "SECONDS")
-    ] = None,
-    min_confidence: Annotated[
-        float | None, _option("How sure the model must be; 0 shows all.", "0.5", "CHANCE")
-    ] = None,
-    disable_language: Annotated[
-        list[str] | None, _option("A language or extension to stay quiet in.", "none", "NAME")
-    ] = None,
-    commit_messages: Annotated[bool | None, _option("Suggest in them too.", "no")] = None,
-    workspace: Annotated[
-        list[str] | None, _option("A project to draw on. Repeat it.", "none", "DIR")
-    ] = None,
-    unload_after: Annotated[
-        float | None,
-        _option("Free an idle model; 0 is never.", "0; 30 in the background", "MINUTES"),
-    ] = None,
-) -> None:
-    """Serve completions. Each flag can also be set as COPILOT_PROXY_<FLAG>, here or in .env.
-
-    Example: copilot-proxy serve --model qwen2.5-coder-1.5b --port 5001
-    """
-    from copilot_proxy import server
-    from copilot_proxy.settings import load_settings
-
-    server.serve(load_settings(context_.params))
-
-
-service_commands.register(app, serve)
-model_commands.register(app)
-project_cli.register(app)
-access_cli.register(app)
-clients_cli.register(app)
-stats_cli.register(app)
-evaluation_cli.register(app)
+app.command()(serve)
+service.register(app, serve)
+for family in models, workspace, keys, editors, stats, measure:
+    family.register(app)
 app.command()(convert)
 app.command()(verify)
-deploy_cli.register(app)
+deploy.register(app)
 
 
 def main() -> None:

@@ -8,7 +8,6 @@ from contextlib import nullcontext
 
 import uvicorn
 
-from copilot_proxy import logs
 from copilot_proxy.access.keyring import Keyring
 from copilot_proxy.access.keys import DEFAULT_KEYS_FILE
 from copilot_proxy.access.policy import Policy
@@ -18,7 +17,8 @@ from copilot_proxy.api.middleware.limits import BoundedProtocol
 from copilot_proxy.backends import open_engine
 from copilot_proxy.catalogue import DEFAULT_MODEL
 from copilot_proxy.completion.completer import Completer
-from copilot_proxy.completion.confidence import COMMIT_MESSAGES, Restraint
+from copilot_proxy.completion.confidence import COMMIT_MESSAGES, SuggestionPolicy
+from copilot_proxy.config.workspaces import why_unfit
 from copilot_proxy.deploy.hardware import announce_default
 from copilot_proxy.editor_setups.banner import banner
 from copilot_proxy.engines.base import Engine
@@ -29,9 +29,9 @@ from copilot_proxy.monitoring.metrics import Metrics
 from copilot_proxy.network.addresses import is_beyond_loopback, local_url, refuse_open_access
 from copilot_proxy.network.ports import bind, cannot_listen
 from copilot_proxy.project.projects import Projects
-from copilot_proxy.running import Registration, registered
+from copilot_proxy.service import logs
+from copilot_proxy.service.running import Registration, registered
 from copilot_proxy.settings import Settings
-from copilot_proxy.workspaces import why_unfit
 
 KEEP_ALIVE_SECONDS = 120  # longer than a typist's pause, so the next key needs no new connection
 DRAIN_SECONDS = 20  # Kubernetes and shutdown.sh kill after 30
@@ -117,7 +117,7 @@ def build_server(engine: Engine, settings: Settings, policy: Policy) -> uvicorn.
         family=settings.family,
         optimizations=settings.optimizations,
         latency_budget=settings.latency_budget / 1000,
-        restraint=Restraint(
+        policy=SuggestionPolicy(
             min_confidence=settings.min_confidence,
             quiet_in=settings.disable_language.union(
                 () if settings.commit_messages else COMMIT_MESSAGES

@@ -28,14 +28,14 @@ from pydantic_settings import (
 )
 
 from copilot_proxy.catalogue import FAMILY_NAMES, find_entry
-from copilot_proxy.envfile import read_env_file
-from copilot_proxy.errors import SetupError
-from copilot_proxy.optimizations import (
+from copilot_proxy.config.envfile import read_env_file
+from copilot_proxy.config.optimizations import (
     ALL_OPTIMIZATIONS,
     DEFAULT_LATENCY_BUDGET_MS,
     DEFAULT_MIN_CONFIDENCE,
     Optimization,
 )
+from copilot_proxy.errors import SetupError
 
 logger = logging.getLogger(__name__)
 

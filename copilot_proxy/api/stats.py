@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from copilot_proxy.api.dialects.body import Integer, Json, Strict, validate
 from copilot_proxy.api.dialects.openapi import document_body
-from copilot_proxy.folders import state_folder
+from copilot_proxy.config.folders import state_folder
 from copilot_proxy.usage.keeper import Keeper
 from copilot_proxy.usage.ledger import EventType, Ledger
 from copilot_proxy.usage.store import Store

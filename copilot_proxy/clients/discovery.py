@@ -7,13 +7,13 @@ from urllib.parse import unquote
 
 import httpx
 
-from copilot_proxy import running
 from copilot_proxy.access.keys import DEFAULT_KEYS_FILE
-from copilot_proxy.deploy.service import url_for_editor
 from copilot_proxy.editor_setups.setups import ANY_MODEL, KEY_PLACEHOLDER
 from copilot_proxy.errors import SetupError
 from copilot_proxy.network.addresses import local_url
 from copilot_proxy.network.client import completions_url, http_options
+from copilot_proxy.service import running
+from copilot_proxy.service.control import url_for_editor
 from copilot_proxy.settings import Settings, load_settings
 
 logger = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from copilot_proxy.clients.cli import ApiKey
+from copilot_proxy.commands.editors import ApiKey
 from copilot_proxy.errors import SetupError
 
 NOT_RUNNING = 3  # the status that systemctl and init scripts give
@@ -36,8 +36,8 @@ def start(context_: typer.Context, **flags: object) -> None:
 
     Example: copilot-proxy start --workspace .
     """
-    from copilot_proxy.deploy.service import control
-    from copilot_proxy.deploy.service.launch import Launch, service_file
+    from copilot_proxy.service import control
+    from copilot_proxy.service.launch import Launch, service_file
 
     launch = given = Launch.from_here(context_.params)
     if given.is_plain:
@@ -57,8 +57,8 @@ def stop() -> None:
 
     Example: copilot-proxy stop
     """
-    from copilot_proxy.deploy.service import control
-    from copilot_proxy.running import find_server
+    from copilot_proxy.service import control
+    from copilot_proxy.service.running import find_server
 
     if server := find_server():
         control.stop(server)
@@ -75,8 +75,8 @@ def status(
     """
     import json
 
-    from copilot_proxy.deploy.service.status import format_status, read_status
-    from copilot_proxy.running import find_server
+    from copilot_proxy.service.running import find_server
+    from copilot_proxy.service.status import format_status, read_status
 
     if (server := find_server()) is None:
         advice = "No server is running. `copilot-proxy start` starts one."
@@ -94,7 +94,7 @@ def logs(
 
     Example: copilot-proxy logs -f
     """
-    from copilot_proxy.logs import log_path, show_log
+    from copilot_proxy.service.logs import log_path, show_log
 
     if not log_path().exists():
         raise SetupError(f"There is no log at {log_path()} yet. `copilot-proxy start` begins it.")
@@ -106,8 +106,8 @@ def install(context_: typer.Context, **flags: object) -> None:
 
     Example: copilot-proxy service install --model qwen2.5-coder-1.5b
     """
-    from copilot_proxy.deploy.service import login
-    from copilot_proxy.deploy.service.launch import Launch
+    from copilot_proxy.service import login
+    from copilot_proxy.service.launch import Launch
 
     path, server = login.install(Launch.from_here(context_.params))
     print(f"Installed {path}. The server runs at {server.url}, now and at each login.")
@@ -118,7 +118,7 @@ def uninstall() -> None:
 
     Example: copilot-proxy service uninstall
     """
-    from copilot_proxy.deploy.service import login
+    from copilot_proxy.service import login
 
     path = login.uninstall()
     print(f"Removed {path}." if path else "The service is not installed.")
@@ -126,8 +126,8 @@ def uninstall() -> None:
 
 def daemon(launch_file: str) -> None:
     """The background server itself. With -, its launch is read from stdin."""
-    from copilot_proxy.deploy.service.daemon import in_background
-    from copilot_proxy.deploy.service.launch import Launch
+    from copilot_proxy.service.daemon import in_background
+    from copilot_proxy.service.launch import Launch
 
     content = sys.stdin.buffer.read() if launch_file == "-" else Path(launch_file).read_bytes()
     launch = Launch.parse(content, launch_file)

@@ -8,15 +8,19 @@ from typing import TypeVar
 
 from copilot_proxy.completion.choice import Choice
 from copilot_proxy.completion.completion import Completion
-from copilot_proxy.completion.confidence import Restraint
+from copilot_proxy.completion.confidence import SuggestionPolicy
 from copilot_proxy.completion.document import read_document
 from copilot_proxy.completion.generation import Step
 from copilot_proxy.completion.jobs import make_jobs
 from copilot_proxy.completion.request import CompletionRequest
 from copilot_proxy.completion.session import Sessions
+from copilot_proxy.config.optimizations import (
+    ALL_OPTIMIZATIONS,
+    DEFAULT_LATENCY_BUDGET_MS,
+    Optimization,
+)
 from copilot_proxy.engines.base import Engine, Model
 from copilot_proxy.engines.queue.fair_queue import FairQueue
-from copilot_proxy.optimizations import ALL_OPTIMIZATIONS, DEFAULT_LATENCY_BUDGET_MS, Optimization
 from copilot_proxy.project.projects import Projects
 from copilot_proxy.prompt.families import choose_family
 from copilot_proxy.prompt.healing import heal
@@ -40,7 +44,7 @@ class Completer:
         optimizations: frozenset[Optimization] = ALL_OPTIMIZATIONS,
         levers: frozenset[Optimization] = ALL_OPTIMIZATIONS,
         latency_budget: float = DEFAULT_LATENCY_BUDGET_MS / 1000,
-        restraint: Restraint | None = None,
+        policy: SuggestionPolicy | None = None,
         projects: Projects | None = None,
         wake: Callable[[], Awaitable[object]] | None = None,
     ) -> None:
@@ -54,7 +58,7 @@ class Completer:
         self._family = family
         self._optimizations = optimizations & levers
         self._latency_budget = latency_budget
-        self.restraint = restraint or Restraint()
+        self.policy = policy or SuggestionPolicy()
         self.projects = projects
         self._wake = wake
         self._sessions: Sessions | None = None
@@ -67,7 +71,7 @@ class Completer:
         sessions = self._sessions_on(model)
         session, layout = sessions.of(request.caller, model), sessions.layout
         run = asyncio.to_thread if request.size > LARGEST_PLANNED_IN_PLACE else _in_place
-        wanted_confidence = self.restraint.min_confidence_for(request)
+        wanted_confidence = self.policy.min_confidence_for(request)
         min_confidence = wanted_confidence if model.abilities.logprobs else 0
         choices = []
         for source in request.prompts:
@@ -89,7 +93,7 @@ class Completer:
             )
 
         async def write(choice: Choice) -> AsyncGenerator[None, None]:
-            if self.restraint.is_quiet(choice.document, request):
+            if self.policy.is_quiet(choice.document, request):
                 choice.add(Step([], "stop"))
                 yield
                 return
@@ -126,7 +130,7 @@ class Completer:
             )
             if self.projects:
                 self.projects.tokenize_with(model.tokenizer)
-            if self.restraint.min_confidence and not model.abilities.logprobs:
+            if self.policy.min_confidence and not model.abilities.logprobs:
                 logger.warning(NO_PROBABILITIES)
         return self._sessions
 

@@ -8,8 +8,8 @@ from pathlib import PurePosixPath
 
 from copilot_proxy.completion.document import Document
 from copilot_proxy.completion.request import CompletionRequest
+from copilot_proxy.config.optimizations import DEFAULT_MIN_CONFIDENCE
 from copilot_proxy.engines.base import Token
-from copilot_proxy.optimizations import DEFAULT_MIN_CONFIDENCE
 from copilot_proxy.trim.cursor import Cursor
 from copilot_proxy.trim.rules import Draft
 
@@ -30,7 +30,7 @@ _INSIDE_A_NAME = re.compile(f"{_WORD}{_WORD}|{_OPERATOR}{_OPERATOR}")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Restraint:
+class SuggestionPolicy:
     """What a server holds back from editors that ask by themselves."""
 
     min_confidence: float = DEFAULT_MIN_CONFIDENCE

@@ -8,7 +8,7 @@ from copilot_proxy.engines.tokenizers.base import Tokenizer
 from copilot_proxy.errors import InvalidRequest
 from copilot_proxy.languages.syntax import find_syntax
 from copilot_proxy.project.counting import Counted
-from copilot_proxy.project.search import Place
+from copilot_proxy.project.search import CursorText
 from copilot_proxy.prompt.layout import Layout, Parts, Surroundings
 from copilot_proxy.trim.cursor import REACH, Cursor, read_cursor, within_reach
 
@@ -25,7 +25,7 @@ class Document:
     stops: tuple[str, ...]
     is_healed: bool = False
     cursor: Cursor | None = None  # None: the model's text is not trimmed
-    place: Place | None = None  # None: it may not draw on a project
+    place: CursorText | None = None  # None: it may not draw on a project
     counted: Counted | None = None  # of that project
     line_end: str = "\n"  # for the answer; with a cursor, the model sees only line feeds
 
@@ -52,7 +52,7 @@ def read_document(
         content=Parts(source, _suffix_to_show(request.suffix, request, layout), Surroundings()),
         stops=request.stops,
         is_healed=request.max_tokens > 0 and not request.is_untouched,
-        place=Place(_with_line_feeds(source), "") if _may_draw_on_project(request) else None,
+        place=CursorText(_with_line_feeds(source), "") if _may_draw_on_project(request) else None,
     )
 
 
@@ -88,7 +88,7 @@ def _from_editor(text: str, request: CompletionRequest, editor: Editor, layout: 
             ends_blocks=editor.ends_blocks,
             may_replace=request.may_replace,
         ),
-        place=Place(prefix, suffix, around.path, editor.repo)
+        place=CursorText(prefix, suffix, around.path, editor.repo)
         if _may_draw_on_project(request)
         else None,
         line_end=line_end,

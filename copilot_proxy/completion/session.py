@@ -16,14 +16,14 @@ from copilot_proxy.completion.generation import Generation, Step
 from copilot_proxy.completion.guess import guess
 from copilot_proxy.completion.prefetch import Prefetch
 from copilot_proxy.completion.request import Caller, CompletionRequest
+from copilot_proxy.config.optimizations import Optimization
 from copilot_proxy.engines.base import Engine, Event, Job, Model, PromptRead
 from copilot_proxy.engines.counts import Counts
-from copilot_proxy.optimizations import Optimization
 from copilot_proxy.project.context import Context, context_for
-from copilot_proxy.project.search import Place
+from copilot_proxy.project.search import CursorText
 from copilot_proxy.project.workspace import Workspace
 from copilot_proxy.prompt.layout import Layout, Prompt, Snippet
-from copilot_proxy.prompt.window import Budget, History
+from copilot_proxy.prompt.window import Budget, RecentWindows
 
 MAX_SESSIONS = 512
 NUM_GENERATIONS_KEPT = 6
@@ -57,7 +57,7 @@ class Sessions:
         session = self._sessions[key] = self._sessions.get(key) or Session(self, model)
         self._sessions.move_to_end(key)
         if session.model.cache_epoch != model.cache_epoch:
-            session.history = History()
+            session.history = RecentWindows()
         session.model = model  # its speed and capacity change
         session.asked_at, oldest = time.monotonic(), next(iter(self._sessions.values()))
         if len(self._sessions) > MAX_SESSIONS or session.asked_at - oldest.asked_at > IDLE_SECONDS:
@@ -73,7 +73,7 @@ class Session:
     def __init__(self, sessions: Sessions, model: Model) -> None:
         self.model = model
         self.asked_at = time.monotonic()
-        self.history = History()  # of windows, which the next one is chosen from
+        self.history = RecentWindows()  # of windows, which the next one is chosen from
         self.ghost: Ghost | None = None
         self._sessions = sessions
         self._remembered: deque[Generation] = deque(maxlen=NUM_GENERATIONS_KEPT)
@@ -99,7 +99,7 @@ class Session:
         )
 
     async def with_project(
-        self, document: Document, place: Place, workspaces: Sequence[Workspace]
+        self, document: Document, place: CursorText, workspaces: Sequence[Workspace]
     ) -> Document:
         """Counts do more than quotes and cost no prefill, so these are for the other engines."""
         quoted = self._quoted

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from copilot_proxy.envfile import read_env_file
+from copilot_proxy.config.envfile import read_env_file
 from copilot_proxy.errors import SetupError
 
 PREFIX = "COPILOT_PROXY_"

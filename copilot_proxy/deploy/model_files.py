@@ -13,7 +13,7 @@ from converter.manifest import MANIFEST_NAME, Manifest, read_manifest
 from copilot_proxy.catalogue import find_entry
 from copilot_proxy.errors import SetupError
 from copilot_proxy.model_store import LOCAL_PREFIX, ModelStore
-from copilot_proxy.running import running_servers
+from copilot_proxy.service.running import running_servers
 
 
 class Stored(NamedTuple):

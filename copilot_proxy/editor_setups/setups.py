@@ -11,9 +11,9 @@ from pathlib import Path
 from string import Template
 from urllib.parse import quote, urlsplit
 
+from copilot_proxy.config.optimizations import DEFAULT_MIN_CONFIDENCE
 from copilot_proxy.editor_setups.templates import TEMPLATES, Setup
 from copilot_proxy.network.addresses import is_loopback
-from copilot_proxy.optimizations import DEFAULT_MIN_CONFIDENCE
 
 __all__ = ["ANY_MODEL", "KEY_PLACEHOLDER", "Setup", "own_program", "setups"]
 

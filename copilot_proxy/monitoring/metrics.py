@@ -14,7 +14,7 @@ from prometheus_client import (
 )
 
 from copilot_proxy.engines.queue.fair_queue import FairQueue
-from copilot_proxy.monitoring.record import Record
+from copilot_proxy.monitoring.record import RequestRecord
 
 # From an answer that needs no model to a long prompt on a CPU.
 _SECONDS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75, 1, 2, 5, 10, 30, 60, 120)
@@ -48,7 +48,7 @@ class Metrics:
             gauge("log_lines_dropped", "Lines that nobody read.").set_function(dropped_log_lines)
         ProcessCollector(registry=registry)
 
-    def observe(self, record: Record) -> None:
+    def observe(self, record: RequestRecord) -> None:
         self._requests.labels(record.route or "none", record.status).inc()
         if record.outcome == "cancelled":
             self._cancelled.inc()

@@ -16,7 +16,7 @@ class Fault(NamedTuple):
 
 
 @dataclass(slots=True, kw_only=True)
-class Record:
+class RequestRecord:
     id: str
     method: str
     route: str | None = None  # None if it was refused before it reached one

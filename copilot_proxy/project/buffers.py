@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from copilot_proxy.project.files import MAX_FILE_BYTES
 from copilot_proxy.project.index import Index
 from copilot_proxy.project.recognising import Match
-from copilot_proxy.project.search import Place
+from copilot_proxy.project.search import CursorText
 
 # Saving a file changes its key, and so leaves its buffer behind.
 Buffers = Mapping[Match, str]
@@ -23,7 +23,7 @@ def opened(buffers: Buffers, match: Match, index: Index) -> Buffers:
     return {**buffers, match: index.text(match.file)}
 
 
-def edited(buffers: Buffers, match: Match | None, place: Place) -> Buffers:
+def edited(buffers: Buffers, match: Match | None, place: CursorText) -> Buffers:
     """With what the editor sent in the place of what was known."""
     if match is None or match not in buffers:
         return buffers
@@ -32,7 +32,7 @@ def edited(buffers: Buffers, match: Match | None, place: Place) -> Buffers:
     return dict([*others, (match, (whole.prefix + whole.suffix)[:MAX_FILE_BYTES])])
 
 
-def whole_file(place: Place, known: str) -> Place:
+def whole_file(place: CursorText, known: str) -> CursorText:
     """With the known text above and below what the editor sent. In doubt, there is none."""
     prefix, suffix, start = place.prefix, place.suffix, 0
     if len(prefix) >= SHORTEST_CUT and (start := known.find(prefix[:EDGE_LENGTH])) >= SHORTEST_CUT:

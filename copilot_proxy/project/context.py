@@ -10,25 +10,25 @@ from functools import cache, partial
 
 from copilot_proxy.project.buffers import Buffers, edited, opened, whole_file
 from copilot_proxy.project.counting import Counted, count
-from copilot_proxy.project.quoting import Quotes, quote
 from copilot_proxy.project.recognising import Match, recognise
-from copilot_proxy.project.search import Place, by_relevance, search
+from copilot_proxy.project.retrieval import RetrievedSnippets, quote
+from copilot_proxy.project.search import CursorText, by_relevance, search
 from copilot_proxy.project.view import View
 from copilot_proxy.project.workspace import Workspace
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Context:
-    place: Place
+    place: CursorText
     versions: dict[Workspace, int]  # of all that it could have drawn on
     match: Match | None
     buffers: Buffers
     counted: Counted | None = None
-    quotes: Quotes | None = None
+    quotes: RetrievedSnippets | None = None
 
 
 async def context_for(
-    place: Place, workspaces: Sequence[Workspace], earlier: Context | None
+    place: CursorText, workspaces: Sequence[Workspace], earlier: Context | None
 ) -> Context:
     for workspace in workspaces:
         workspace.asked_at = time.monotonic()
@@ -37,7 +37,7 @@ async def context_for(
     return await asyncio.to_thread(look_up, place, workspaces, earlier)
 
 
-def look_up(place: Place, workspaces: Sequence[Workspace], earlier: Context | None) -> Context:
+def look_up(place: CursorText, workspaces: Sequence[Workspace], earlier: Context | None) -> Context:
     buffers = edited(earlier.buffers, earlier.match, earlier.place) if earlier else {}
     hits_in = cache(partial(search, place=place))
     versions, match = _versions(workspaces), recognise(workspaces, place, hits_in)

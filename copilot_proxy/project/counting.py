@@ -9,7 +9,7 @@ import numpy as np
 from copilot_proxy.engines.counts import LONGEST_MATCH, Corpus, Counts
 from copilot_proxy.engines.tokenizers.base import TokenIds, Tokenizer
 from copilot_proxy.project.index import File
-from copilot_proxy.project.search import Place, Use
+from copilot_proxy.project.search import CursorText, Use
 from copilot_proxy.project.view import View
 from copilot_proxy.prompt.layout import Prompt
 
@@ -41,7 +41,9 @@ class Counted:
         return Counts(own, self.others, lead, prompt.before_cursor.start)
 
 
-def count(view: View, whole: Place, own: File | None, candidates: Mapping[File, Use]) -> Counted:
+def count(
+    view: View, whole: CursorText, own: File | None, candidates: Mapping[File, Use]
+) -> Counted:
     """Takes the other files in their order, as many as there is room for."""
     sizes = accumulate((file.size for file in candidates), initial=0)
     files = {

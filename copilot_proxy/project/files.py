@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
 
+from copilot_proxy.access.secret_files import is_secret_file, may_hold_secrets
 from copilot_proxy.engines.tokenizers.base import MAX_RUN
-from copilot_proxy.secret_files import is_secret_file, may_hold_secrets
 
 IGNORE_FILES = ".gitignore", ".copilot-proxy-ignore"  # the later one has the last word
 MAX_FILE_BYTES = 500_000

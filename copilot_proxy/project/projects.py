@@ -6,11 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 from threading import Event, Thread
 
+from copilot_proxy.config.workspaces import delete_index, read_workspaces, why_unfit
 from copilot_proxy.engines.tokenizers.base import Tokenizer
 from copilot_proxy.errors import SetupError
 from copilot_proxy.project.vocabulary import Vocabulary
 from copilot_proxy.project.workspace import Workspace
-from copilot_proxy.workspaces import delete_index, read_workspaces, why_unfit
 
 logger = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from copilot_proxy.project.index import File, Hit, Index
-from copilot_proxy.project.search import Place
+from copilot_proxy.project.search import CursorText
 from copilot_proxy.project.workspace import Workspace
 
 Search = Callable[[Index], list[Hit]]
@@ -37,7 +37,7 @@ class _Evidence(NamedTuple):
     has_folder: bool
 
 
-def recognise(workspaces: Sequence[Workspace], place: Place, hits_in: Search) -> Match | None:
+def recognise(workspaces: Sequence[Workspace], place: CursorText, hits_in: Search) -> Match | None:
     """None if nothing speaks for one workspace above all others."""
     place = place._replace(path=place.path.replace("\\", "/").removeprefix("file://"))
     found: list[tuple[_Evidence, Match]] = []
@@ -55,7 +55,7 @@ def recognise(workspaces: Sequence[Workspace], place: Place, hits_in: Search) ->
 
 
 def _candidates(
-    workspace: Workspace, index: Index, place: Place, hits_in: Search
+    workspace: Workspace, index: Index, place: CursorText, hits_in: Search
 ) -> Iterator[tuple[_Evidence, Match]]:
     root = workspace.root
     is_inside = Path(place.path).is_relative_to(root)
@@ -89,7 +89,7 @@ def _may_be(indexed: str, given: str, *, is_whole: bool) -> bool:
     return ours == theirs or (not is_whole and (ours.endswith(theirs) or theirs.endswith(ours)))
 
 
-def _telling_lines(place: Place) -> set[str]:
+def _telling_lines(place: CursorText) -> set[str]:
     above = place.prefix[-2000:].split("\n")[:-1]
     below = place.suffix[:1000].split("\n")[1:]
     return {line for line in map(str.strip, above + below) if len(line) >= SHORTEST_TELLING_LINE}

@@ -26,7 +26,7 @@ _IMPORT = re.compile(
 _PATH_PART = re.compile(r"\w[\w-]*")
 
 
-class Place(NamedTuple):
+class CursorText(NamedTuple):
     """A cursor, as an editor tells of it. The path and the repository's name may be empty."""
 
     prefix: str
@@ -38,7 +38,7 @@ class Place(NamedTuple):
     def lines_above(self) -> str:
         return self.prefix[: self.prefix.rfind("\n") + 1]
 
-    def is_beside(self, earlier: "Place") -> bool:
+    def is_beside(self, earlier: "CursorText") -> bool:
         """Whether only the cursor's line was typed in. Some editors drop the top line for it."""
         above, above_then = self.lines_above, earlier.lines_above
         line, line_then = self.prefix[len(above) :], earlier.prefix[len(above_then) :]
@@ -47,7 +47,7 @@ class Place(NamedTuple):
         return is_same_frame and is_typed_on and above_then.endswith(above)
 
 
-def search(index: Index, place: Place) -> list[Hit]:
+def search(index: Index, place: CursorText) -> list[Hit]:
     """By BM25, for the rarest of the words near the cursor."""
     words = islice(dict.fromkeys(_words_by_nearness(place)), MAX_WORDS)
     counts = {word: count for word in words if (count := index.num_chunks_with(word))}
@@ -58,7 +58,9 @@ def search(index: Index, place: Place) -> list[Hit]:
     return index.search(rarest, NUM_HITS)
 
 
-def by_relevance(index: Index, hits: list[Hit], whole: Place, own: File | None) -> dict[File, Use]:
+def by_relevance(
+    index: Index, hits: list[Hit], whole: CursorText, own: File | None
+) -> dict[File, Use]:
     path, similar = own.path if own else whole.path, [*dict.fromkeys(hit.file for hit in hits)]
     groups: dict[Use, list[File]] = {
         "similar": similar[:NUM_SIMILAR],
@@ -96,7 +98,7 @@ def _neighbours(index: Index, path: str) -> list[File]:
     return sorted(files, key=lambda file: not file.path.endswith(ending))
 
 
-def _words_by_nearness(place: Place) -> Iterator[str]:
+def _words_by_nearness(place: CursorText) -> Iterator[str]:
     above = _WORD.findall(place.prefix[-4000:].lower())[::-1]
     below = _WORD.findall(place.suffix[:1000].lower())
     # The text above says more of what comes next, so it gives two words for each one from below.

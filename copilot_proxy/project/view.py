@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from copilot_proxy.access.secret_files import may_hold_secrets
 from copilot_proxy.engines.tokenizers.base import TokenIds, Tokenizer, shared_length
 from copilot_proxy.project.index import File, Hit, Index, Unusable
 from copilot_proxy.project.vocabulary import Vocabulary
-from copilot_proxy.secret_files import may_hold_secrets
 
 MOST_ENCODED = 40_000  # bytes of unsaved text in a file; each thousand takes about a millisecond
 

@@ -10,11 +10,11 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from threading import Event, Lock, Thread
 
+from copilot_proxy.config.workspaces import index_path
 from copilot_proxy.project import indexer
 from copilot_proxy.project.index import File, Index, Progress, Unusable, read_progress
 from copilot_proxy.project.vocabulary import Vocabulary
 from copilot_proxy.project.watching import changed_folders
-from copilot_proxy.workspaces import index_path
 
 logger = logging.getLogger(__name__)
 

@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from copilot_proxy.config.optimizations import DEFAULT_LATENCY_BUDGET_MS
 from copilot_proxy.engines.tokenizers.base import TokenIds, shared_length
 from copilot_proxy.errors import InvalidRequest
-from copilot_proxy.optimizations import DEFAULT_LATENCY_BUDGET_MS
 from copilot_proxy.prompt.fitting import MOST_CHARACTERS_PER_TOKEN, fit, keep_start
 from copilot_proxy.prompt.layout import Layout, Parts, Prompt, Snippet
 
@@ -78,20 +78,20 @@ class Anchor(NamedTuple):
     made_at: float
 
 
-class History(NamedTuple):
+class RecentWindows(NamedTuple):
     """One editor's latest windows, and a guess at its part of the engine's KV cache."""
 
     anchors: tuple[Anchor, ...] = ()
     cached: tuple[TokenIds, ...] = ()
 
-    def with_anchor(self, anchor: Anchor) -> "History":
+    def with_anchor(self, anchor: Anchor) -> "RecentWindows":
         return self._replace(anchors=(anchor, *self.anchors)[:NUM_KEPT])
 
-    def without(self, snippets: Collection[Snippet]) -> "History":
+    def without(self, snippets: Collection[Snippet]) -> "RecentWindows":
         kept = (a for a in self.anchors if not any(s in snippets for s in a.shown.around.snippets))
         return self._replace(anchors=tuple(kept))
 
-    def with_cached(self, prompt_ids: Sequence[int]) -> "History":
+    def with_cached(self, prompt_ids: Sequence[int]) -> "RecentWindows":
         ids = np.array(prompt_ids, np.int32)
         others = (old for old in self.cached if 2 * shared_length(old, ids) < len(old))
         return self._replace(cached=(ids, *others)[:NUM_KEPT])
@@ -102,8 +102,12 @@ class History(NamedTuple):
 
 
 def choose_window(
-    content: Parts | tuple[int, ...], layout: Layout, budget: Budget, history: History, now: float
-) -> tuple[Prompt, History]:
+    content: Parts | tuple[int, ...],
+    layout: Layout,
+    budget: Budget,
+    history: RecentWindows,
+    now: float,
+) -> tuple[Prompt, RecentWindows]:
     if not isinstance(content, Parts):
         return Prompt(ids=content, before_cursor=slice(0, len(content))), history
     if budget.first_window is None:
@@ -121,8 +125,13 @@ def choose_window(
 
 
 def _for_typing(
-    parts: Parts, layout: Layout, budget: Budget, first_window: int, history: History, now: float
-) -> tuple[Prompt, History]:
+    parts: Parts,
+    layout: Layout,
+    budget: Budget,
+    first_window: int,
+    history: RecentWindows,
+    now: float,
+) -> tuple[Prompt, RecentWindows]:
     """The longest window that is mostly cached, or else a short one."""
     parts = _with_short_suffix(parts, layout, budget.suffix)
     if whole := _if_it_fits(parts, layout, first_window):

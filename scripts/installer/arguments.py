@@ -4,8 +4,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from copilot_proxy.config.envfile import read_env_file
 from copilot_proxy.deploy.config import PREFIX, Config, key_of, settings_file
-from copilot_proxy.envfile import read_env_file
 from copilot_proxy.errors import SetupError
 
 _ALWAYS_PATHS = ("_DIR", "_FILE", "_CA", "_WORKSPACE")

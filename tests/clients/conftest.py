@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from copilot_proxy.folders import config_folder
+from copilot_proxy.config.folders import config_folder
 from tests.clients.lsp_client import language_server
 from tests.quick import too_slow_for_quick
 from tests.scripted import ScriptedEngine, serving

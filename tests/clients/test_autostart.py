@@ -4,8 +4,8 @@ import socket
 
 import pytest
 
+from copilot_proxy.config.folders import config_folder
 from copilot_proxy.editor_setups.setups import own_program
-from copilot_proxy.folders import config_folder
 from tests.clients.lsp_client import language_server
 
 pytestmark = pytest.mark.usefixtures("not_quick")

@@ -3,7 +3,7 @@
 import pytest
 
 from copilot_proxy.access.keys import add_key
-from copilot_proxy.workspaces import add_workspace, read_workspaces, remove_workspace
+from copilot_proxy.config.workspaces import add_workspace, read_workspaces, remove_workspace
 from tests.clients.lsp_client import language_server
 from tests.scripted import serving
 

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from lsprotocol.types import Position
 
+from copilot_proxy.access.secret_files import is_secret_file, may_hold_secrets
 from copilot_proxy.clients.lsp.neighbours import Neighbours
 from copilot_proxy.clients.lsp.positions import Sides, split_at
-from copilot_proxy.secret_files import is_secret_file, may_hold_secrets
 
 LINES = st.lists(st.text("aé🙂\t\f\x85\u2028"), min_size=1, max_size=4)
 FILES = {

@@ -12,10 +12,10 @@ import pytest
 from playwright.sync_api import expect
 
 from copilot_proxy.clients.connect import install_in
+from copilot_proxy.config.folders import config_folder, state_folder
+from copilot_proxy.config.workspaces import read_workspaces
 from copilot_proxy.editor_setups.setups import own_program
 from copilot_proxy.errors import SetupError
-from copilot_proxy.folders import config_folder, state_folder
-from copilot_proxy.workspaces import read_workspaces
 from tests.api.playground.conftest import browser  # noqa: F401
 from tests.clients.vscode import Window, code_server, running, write_launcher
 from tests.quick import too_slow_for_quick

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from copilot_proxy.config.envfile import read_env_file
 from copilot_proxy.deploy import CHECKOUT
 from copilot_proxy.deploy.compose.images import IMAGES, SHARED_MEMORY_BYTES
-from copilot_proxy.envfile import read_env_file
 from copilot_proxy.settings import PREFIX, Settings, load_settings
 from tests.deploy import tools
 from tests.servers import running_server

@@ -3,13 +3,13 @@ import subprocess
 
 import pytest
 
+from copilot_proxy.config.envfile import read_env_file
 from copilot_proxy.deploy.gpus.inventory import find_gpus
 from copilot_proxy.deploy.setup.menus import triton_menu
 from copilot_proxy.deploy.setup.questions import Questions
 from copilot_proxy.deploy.setup.saving import write_env_file
 from copilot_proxy.deploy.setup.wizard import Choices, set_up
 from copilot_proxy.engines.embedded import machine
-from copilot_proxy.envfile import read_env_file
 from copilot_proxy.errors import SetupError
 from copilot_proxy.model_store import ModelStore
 from tests.deploy import tools

@@ -10,8 +10,8 @@ import pytest
 from copilot_proxy.access.keyring import Keyring
 from copilot_proxy.access.keys import add_key
 from copilot_proxy.access.policy import Policy
+from copilot_proxy.config.workspaces import add_workspace, index_path, remove_workspace
 from copilot_proxy.project.projects import Projects
-from copilot_proxy.workspaces import add_workspace, index_path, remove_workspace
 from tests.project.folders import SETTINGS, in_editor, indexed, wait_until_ready, write
 from tests.quick import too_slow_for_quick
 from tests.scripted import HANG, ScriptedEngine, serving

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from copilot_proxy import cli
 from copilot_proxy.access.keyring import Keyring
-from copilot_proxy.envfile import read_env_file
+from copilot_proxy.config.envfile import read_env_file
 from copilot_proxy.errors import Unauthorized
 from copilot_proxy.model_store import ModelStore
 from copilot_proxy.settings import load_settings

@@ -2,7 +2,7 @@
 
 import pytest
 
-from copilot_proxy.envfile import read_env_file
+from copilot_proxy.config.envfile import read_env_file
 from tests.deploy import tools
 from tests.deploy.directories import fauxpilot_directory, fauxpilot_settings
 from tests.deploy.programs import RTX_3090

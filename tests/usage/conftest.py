@@ -1,6 +1,6 @@
 import pytest
 
-from copilot_proxy.folders import state_folder
+from copilot_proxy.config.folders import state_folder
 
 
 @pytest.fixture(autouse=True)

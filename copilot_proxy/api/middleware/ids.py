@@ -14,7 +14,7 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from copilot_proxy.monitoring.metrics import Metrics
-from copilot_proxy.monitoring.record import CLIENT_LEFT, Record
+from copilot_proxy.monitoring.record import CLIENT_LEFT, RequestRecord
 
 request_log = logging.getLogger("copilot_proxy.requests")
 
@@ -35,7 +35,7 @@ class RequestIds:
         started_at, state = time.perf_counter(), scope.setdefault("state", {})
         given_id = Headers(scope=scope).get("x-request-id", "")
         request_id = given_id if _SAFE_ID.fullmatch(given_id) else str(uuid.uuid4())
-        record = Record(id=request_id, method=scope["method"])
+        record = RequestRecord(id=request_id, method=scope["method"])
 
         async def send_with_id(message: Message) -> None:
             if message["type"] == "http.response.start":
@@ -58,14 +58,16 @@ class RequestIds:
             _log(record)
 
 
-def _note_start(record: Record, status: int, seconds: float, state: Mapping[str, Any]) -> None:
+def _note_start(
+    record: RequestRecord, status: int, seconds: float, state: Mapping[str, Any]
+) -> None:
     record.status = status
     if status == 200 and (completion := state.get("completion")):
         # A stream begins with its first token, and a whole reply after its last.
         record.first_token_seconds = max(seconds - completion.timings.generation, 0)
 
 
-def _note_end(record: Record, seconds: float, state: Mapping[str, Any]) -> None:
+def _note_end(record: RequestRecord, seconds: float, state: Mapping[str, Any]) -> None:
     record.seconds, record.key_name = seconds, state.get("key_name")
     record.fault = state.get("fault")
     if record.status != CLIENT_LEFT and (record.fault or record.status >= 400):
@@ -76,14 +78,14 @@ def _note_end(record: Record, seconds: float, state: Mapping[str, Any]) -> None:
         record.is_typed_through = completion.is_typed_through
 
 
-def _log(record: Record) -> None:
+def _log(record: RequestRecord) -> None:
     is_news = not (record.route in _POLLED and record.status == 200)
     if is_news and request_log.isEnabledFor(logging.INFO):
         fields = {name: value for name, value in _fields(record).items() if value is not None}
         request_log.info("%s", json.dumps(fields, separators=(",", ":")))
 
 
-def _fields(record: Record) -> dict[str, object]:
+def _fields(record: RequestRecord) -> dict[str, object]:
     kind, message = record.fault or (None, None)
     seconds = {"total": record.seconds, "first_token": record.first_token_seconds}
     seconds |= record.timings._asdict() if record.timings else {}

@@ -8,7 +8,7 @@ from copilot_proxy.clients.evaluation.client import no_answer, read_text
 from copilot_proxy.network.client import EditorClient, completions_url
 
 
-class Editor:
+class BenchClient:
     def __init__(
         self,
         url: str,
@@ -23,7 +23,7 @@ class Editor:
         self._model = model
         self._sends_suffix = sends_suffix
 
-    async def __aenter__(self) -> "Editor":
+    async def __aenter__(self) -> "BenchClient":
         return self
 
     async def __aexit__(self, *_: object) -> None:

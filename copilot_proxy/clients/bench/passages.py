@@ -20,7 +20,7 @@ _DOCSTRING = re.compile(r'""".*?"""', re.S)
 _LONGEST_GAP = 60  # characters between two lines that are typed: a blank line, a bracket
 
 
-class Place(NamedTuple):
+class TypingPoint(NamedTuple):
     above: str  # all the file before the cursor
     rest: str  # of the line, yet to be typed
     below: str  # from the line's end on
@@ -32,11 +32,11 @@ class Passage:
     text: str
     lines: tuple[tuple[int, int], ...]  # each from after its indent, which the editor supplies
 
-    def places(self, line: tuple[int, int]) -> Iterator[Place]:
+    def places(self, line: tuple[int, int]) -> Iterator[TypingPoint]:
         """The cursor before each of a line's characters."""
         start, end = line
         for cursor in range(start, end):
-            yield Place(self.text[:cursor], self.text[cursor:end], self.text[end:])
+            yield TypingPoint(self.text[:cursor], self.text[cursor:end], self.text[end:])
 
 
 def typists_passages(path: Path | None, count: int | None, *, seed: int) -> list[Passage]:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from copilot_proxy.clients.bench.editor import Editor
+from copilot_proxy.clients.bench.editor import BenchClient
 from copilot_proxy.clients.bench.traces import Key
 from copilot_proxy.clients.evaluation.scoring import Summary, percentile
 
@@ -24,7 +24,7 @@ class Wait:
         return self.text is not None and self.text.partition("\n")[0].rstrip() == self.key.rest
 
 
-async def replay(editor: Editor, keys: Iterable[Key]) -> list[Wait]:
+async def replay(editor: BenchClient, keys: Iterable[Key]) -> list[Wait]:
     waits: list[Wait] = []
     unanswered: list[tuple[Key, float]] = []
     async with editor:

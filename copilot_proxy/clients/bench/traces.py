@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from copilot_proxy.clients.bench.passages import Passage, Place, choose_passages, last_lines
+from copilot_proxy.clients.bench.passages import Passage, TypingPoint, choose_passages, last_lines
 
 WINDOW = 4000  # characters
 COPILOT_WINDOW, COPILOT_SUFFIX, COPILOT_SNIPPET = 24_000, 3000, 1000  # about 7,000 tokens in all
@@ -89,7 +89,7 @@ def _two_files(passages: Sequence[Passage]) -> Iterator[Key]:
                     yield from (replace(typo, rest=None), key)
 
 
-def _key(passage: Passage, place: Place) -> Key:
+def _key(passage: Passage, place: TypingPoint) -> Key:
     prompt = last_lines(place.above, WINDOW)
     body = {"prompt": prompt, "suffix": "", "stop": ["\n"], "max_tokens": 48} | WHOLE
     return Key(body=body, rest=place.rest, path=passage.path)

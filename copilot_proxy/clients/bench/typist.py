@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from copilot_proxy.clients.bench.editor import Editor
+from copilot_proxy.clients.bench.editor import BenchClient
 from copilot_proxy.clients.bench.ghost import Line
 from copilot_proxy.clients.bench.passages import Passage, last_lines
 from copilot_proxy.clients.evaluation.parsing import LANGUAGES
@@ -18,7 +18,7 @@ MAX_TOKENS = 48
 
 
 @dataclass(frozen=True, slots=True)
-class Pace:
+class TypingPace:
     """In seconds."""
 
     key: float = 0.17  # the median of a lognormal
@@ -41,8 +41,8 @@ class Tally:
 
 @dataclass(frozen=True, slots=True)
 class Typist:
-    editor: Editor
-    pace: Pace = field(default_factory=Pace)
+    editor: BenchClient
+    pace: TypingPace = field(default_factory=TypingPace)
     # The editor hangs up at each key. If not, it lets a request finish before it sends the next.
     hangs_up: bool = True
 

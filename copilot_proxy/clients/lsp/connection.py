@@ -8,9 +8,9 @@ from anyio import to_thread
 
 from copilot_proxy.clients.lsp.proxy import NoSuggestions, Proxy, Question, Suggestion
 from copilot_proxy.clients.lsp.status import Status
-from copilot_proxy.deploy.service import start_for_editor, url_for_editor
 from copilot_proxy.errors import SetupError
 from copilot_proxy.network.client import completions_url
+from copilot_proxy.service.control import start_for_editor, url_for_editor
 
 
 class Connection:

@@ -9,9 +9,9 @@ from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
 from copilot_proxy.clients.lsp.status import Status
+from copilot_proxy.config.folders import config_folder
+from copilot_proxy.config.workspaces import add_workspace, read_workspaces, why_unfit
 from copilot_proxy.errors import SetupError
-from copilot_proxy.folders import config_folder
-from copilot_proxy.workspaces import add_workspace, read_workspaces, why_unfit
 
 YES, NO = types.MessageActionItem("Index it"), types.MessageActionItem("No")
 

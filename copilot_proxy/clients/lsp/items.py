@@ -15,7 +15,7 @@ _LAST_WORD = re.compile(r"\w*\Z")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Cursor:
+class InsertionPoint:
     position: types.Position
     sides: Sides
     encoding: str
@@ -23,7 +23,7 @@ class Cursor:
 
 
 def ghost_text(
-    suggestion: Suggestion, cursor: Cursor, selected: types.SelectedCompletionInfo | None
+    suggestion: Suggestion, cursor: InsertionPoint, selected: types.SelectedCompletionInfo | None
 ) -> types.InlineCompletionItem:
     """While VS Code's menu is open, it shows only what goes on from the entry that is selected."""
     start, lead = (selected.range.start, selected.text) if selected else (cursor.position, "")
@@ -35,7 +35,7 @@ def ghost_text(
     )
 
 
-def menu_entry(suggestion: Suggestion, cursor: Cursor) -> types.CompletionItem:
+def menu_entry(suggestion: Suggestion, cursor: InsertionPoint) -> types.CompletionItem:
     """It starts with the word at the cursor, since a menu shows only what matches that word."""
     word = _LAST_WORD.findall(cursor.sides.prefix[-MAX_WORD_LENGTH:])[0]
     line, character = cursor.position.line, cursor.position.character
@@ -55,6 +55,6 @@ def menu_entry(suggestion: Suggestion, cursor: Cursor) -> types.CompletionItem:
     )
 
 
-def _end(suggestion: Suggestion, cursor: Cursor) -> types.Position:
+def _end(suggestion: Suggestion, cursor: InsertionPoint) -> types.Position:
     replaced = count_units(cursor.sides.suffix[: suggestion.num_replaced], cursor.encoding)
     return types.Position(cursor.position.line, cursor.position.character + replaced)

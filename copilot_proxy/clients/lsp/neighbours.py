@@ -6,9 +6,9 @@ They lead the prompt, so each change makes the model read all of it again.
 from collections.abc import Mapping
 from itertools import islice
 
+from copilot_proxy.access.secret_files import may_hold_secrets
 from copilot_proxy.clients.lsp.positions import Sides, with_line_feeds
 from copilot_proxy.clients.lsp.relevance import Passage, rank
-from copilot_proxy.secret_files import may_hold_secrets
 
 MAX_PASSAGES = 3
 LINES_ABOVE, LINES_BELOW = 30, 10  # what passages are compared with

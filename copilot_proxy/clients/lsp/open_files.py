@@ -10,10 +10,10 @@ from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 from pygls.workspace import TextDocument
 
+from copilot_proxy.access.secret_files import is_secret_file
 from copilot_proxy.clients.lsp.positions import Sides, split_at, with_line_feeds
 from copilot_proxy.clients.lsp.protocol import encoding_of
 from copilot_proxy.languages.syntax import find_syntax
-from copilot_proxy.secret_files import is_secret_file
 
 BETWEEN_CELLS = "\n\n"
 

@@ -8,8 +8,8 @@ from pygls.lsp.server import LanguageServer
 from copilot_proxy.clients.lsp.items import ACCEPTED
 from copilot_proxy.clients.lsp.protocol import Protocol
 from copilot_proxy.clients.lsp.proxy import Proxy
-from copilot_proxy.clients.lsp.session import Session
-from copilot_proxy.deploy.service import url_for_editor
+from copilot_proxy.clients.lsp.session import EditorSession
+from copilot_proxy.service.control import url_for_editor
 
 NAME = "copilot-proxy"
 EVERY_NOTEBOOK = types.NotebookDocumentSyncOptions([types.NotebookDocumentFilterWithNotebook("*")])
@@ -22,12 +22,12 @@ def create_server(url: str | None, api_key: str | None, *, uses_menu: bool) -> L
     server = LanguageServer(
         NAME, version(NAME), notebook_document_sync=EVERY_NOTEBOOK, protocol_cls=Protocol
     )
-    session: Session
+    session: EditorSession
 
     @server.feature(types.INITIALIZE)
     def initialize(params: types.InitializeParams) -> None:
         nonlocal session
-        session = Session(server, params, proxy, is_local=not url)
+        session = EditorSession(server, params, proxy, is_local=not url)
 
     @server.feature(types.INITIALIZED)
     def initialized(_: types.InitializedParams) -> None:

@@ -13,7 +13,7 @@ from pygls.workspace import TextDocument
 
 from copilot_proxy.clients.lsp.connection import Connection
 from copilot_proxy.clients.lsp.consent import Consent
-from copilot_proxy.clients.lsp.items import Cursor, ghost_text, menu_entry
+from copilot_proxy.clients.lsp.items import InsertionPoint, ghost_text, menu_entry
 from copilot_proxy.clients.lsp.open_files import OpenFiles
 from copilot_proxy.clients.lsp.positions import Sides, line_end_of
 from copilot_proxy.clients.lsp.protocol import encoding_of
@@ -30,7 +30,7 @@ class Options(BaseModel, alias_generator=to_camel):
     disabled_languages: frozenset[str] = frozenset()
 
 
-class Session:
+class EditorSession:
     def __init__(
         self,
         server: LanguageServer,
@@ -100,8 +100,10 @@ class Session:
         if await self._connection.follows_workspace_list():
             await self._consent.seek(folder_uri)
 
-    def _cursor(self, document: TextDocument, position: types.Position, sides: Sides) -> Cursor:
-        return Cursor(
+    def _cursor(
+        self, document: TextDocument, position: types.Position, sides: Sides
+    ) -> InsertionPoint:
+        return InsertionPoint(
             position=position,
             sides=sides,
             encoding=encoding_of(self._server.workspace),

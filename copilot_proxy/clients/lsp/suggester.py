@@ -5,13 +5,13 @@ from collections import defaultdict
 
 from pygls.workspace import TextDocument
 
+from copilot_proxy.access.secret_files import is_secret_file
 from copilot_proxy.clients.lsp.connection import Connection
 from copilot_proxy.clients.lsp.neighbours import Neighbours
 from copilot_proxy.clients.lsp.open_files import OpenFiles
 from copilot_proxy.clients.lsp.positions import Sides
 from copilot_proxy.clients.lsp.proxy import ALTERNATIVES, BEST_GUESS, SURE, Question, Suggestion
 from copilot_proxy.clients.lsp.status import Status
-from copilot_proxy.secret_files import is_secret_file
 
 
 class Suggester:

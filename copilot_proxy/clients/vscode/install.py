@@ -4,9 +4,9 @@ import shutil
 import subprocess
 
 from copilot_proxy.clients.vscode.vsix import write_vsix
+from copilot_proxy.config.folders import state_folder
 from copilot_proxy.editor_setups.setups import own_program
 from copilot_proxy.errors import SetupError
-from copilot_proxy.folders import state_folder
 
 EDITORS = ("code", "codium", "code-server")
 

@@ -21,7 +21,7 @@ from copilot_proxy.deploy.gpus.inventory import find_gpus
 from copilot_proxy.deploy.hardware import default_model
 from copilot_proxy.errors import SetupError
 from copilot_proxy.model_store import ModelStore
-from copilot_proxy.running import running_servers
+from copilot_proxy.service.running import running_servers
 from copilot_proxy.settings import Settings, load_settings
 
 

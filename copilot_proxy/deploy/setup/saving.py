@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from copilot_proxy.envfile import VERSION, VERSION_KEY
+from copilot_proxy.config.envfile import VERSION, VERSION_KEY
 
 _HEADER = "# Written by ./setup.sh. example.env explains every key."
 

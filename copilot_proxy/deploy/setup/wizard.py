@@ -8,6 +8,7 @@ from pathlib import Path
 from converter.convert import convert_to_ft, convert_to_transformers
 from converter.verify import verify
 from copilot_proxy.catalogue import find_entry
+from copilot_proxy.config.envfile import VERSION_KEY
 from copilot_proxy.deploy.compose.deployment import plan_deployment
 from copilot_proxy.deploy.compose.images import FASTERTRANSFORMER
 from copilot_proxy.deploy.compose.repository import is_repository, read_repository
@@ -20,7 +21,6 @@ from copilot_proxy.deploy.setup.address import advice_on_address, ask_address, d
 from copilot_proxy.deploy.setup.menus import embedded_menu, triton_menu
 from copilot_proxy.deploy.setup.questions import Questions
 from copilot_proxy.deploy.setup.saving import write_env_file
-from copilot_proxy.envfile import VERSION_KEY
 from copilot_proxy.errors import SetupError
 from copilot_proxy.model_store import ModelStore
 from copilot_proxy.settings import load_settings

@@ -19,7 +19,7 @@ from copilot_proxy.engines.embedded.scheduler import Scheduler, batch_size
 from copilot_proxy.engines.embedded.sequence import Emit, Sequence
 from copilot_proxy.engines.embedded.sizing import Device, choose_size, should_use_gpu
 from copilot_proxy.engines.embedded.slots import Swapped, SwapSpace
-from copilot_proxy.engines.embedded.speed import Pace
+from copilot_proxy.engines.embedded.speed import ThreadTuner
 from copilot_proxy.errors import EngineFailure, EngineUnavailable, SetupError
 
 logger = logging.getLogger(__name__)
@@ -62,7 +62,7 @@ class EmbeddedEngine:
             )
         except SetupError as error:
             raise SetupError(f"Cannot make {size}: {error}. Lower --context or --slots.") from None
-        self._pace = Pace(size.num_threads)
+        self._pace = ThreadTuner(size.num_threads)
         if known:
             self._pace.prefill_speed = known.prefill_speed
         else:

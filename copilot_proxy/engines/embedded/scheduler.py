@@ -6,7 +6,7 @@ import time
 from copilot_proxy.engines.embedded.llama import Aborted, LlamaContext, Span
 from copilot_proxy.engines.embedded.sequence import Sequence
 from copilot_proxy.engines.embedded.slots import FEW_TOKENS, Slots, SwapSpace
-from copilot_proxy.engines.embedded.speed import Pace
+from copilot_proxy.engines.embedded.speed import ThreadTuner
 from copilot_proxy.engines.queue.shares import Shares
 from copilot_proxy.engines.tokenizers.base import shared_length
 
@@ -24,7 +24,7 @@ class Scheduler:
     def __init__(
         self,
         context: LlamaContext,
-        pace: Pace,
+        pace: ThreadTuner,
         *,
         num_slots: int,
         chunk_size: int,

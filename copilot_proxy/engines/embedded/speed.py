@@ -16,7 +16,7 @@ NUM_SPEEDS_KEPT = 5
 NOTABLE_CHANGE = 1.5  # windows are sized by the speed, and should not move with its noise
 
 
-class Usage(NamedTuple):
+class CpuTimes(NamedTuple):
     """Seconds so far."""
 
     wall: float
@@ -24,23 +24,25 @@ class Usage(NamedTuple):
     num_cores: int
 
 
-def read_usage() -> Usage:
+def read_cpu_times() -> CpuTimes:
     cores = psutil.cpu_times(percpu=True)
     if hasattr(os, "sched_getaffinity"):
         cores = [cores[index] for index in os.sched_getaffinity(0) if index < len(cores)]
     # Programs that were made nice give way by themselves.
     busy = sum(core.user + core.system for core in cores)
-    return Usage(time.perf_counter(), busy - time.process_time(), len(cores))
+    return CpuTimes(time.perf_counter(), busy - time.process_time(), len(cores))
 
 
-class Pace:
+class ThreadTuner:
     """A pass has hundreds of barriers, so one thread that must share its core stalls them all."""
 
-    def __init__(self, max_threads: int, read_usage: Callable[[], Usage] = read_usage) -> None:
+    def __init__(
+        self, max_threads: int, read_cpu_times: Callable[[], CpuTimes] = read_cpu_times
+    ) -> None:
         self.num_threads = self._max_threads = max_threads
         self.prefill_speed: float | None = None  # in tokens a second
-        self._read_usage = read_usage
-        self._usage = read_usage()
+        self._read_usage = read_cpu_times
+        self._usage = read_cpu_times()
         self._speeds: deque[float] = deque(maxlen=NUM_SPEEDS_KEPT)
 
     def choose_threads(self, now: float) -> int:

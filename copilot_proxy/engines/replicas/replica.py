@@ -14,10 +14,10 @@ from copilot_proxy.errors import EngineFailure, EngineTimeout, EngineUnavailable
 
 logger = logging.getLogger(__name__)
 
-Editor = tuple[str, str]
+EditorId = tuple[str, str]
 
 
-def editor_of(job: Job) -> Editor:
+def editor_of(job: Job) -> EditorId:
     return job.owner, job.affinity
 
 
@@ -37,7 +37,7 @@ class Replica:
         self.model: Model | None = None  # the last one seen
         self.identity: Identity | None = None  # None while it is down
         self.heard_at = -math.inf
-        self.jobs: Counter[Editor] = Counter()  # those that someone waits for
+        self.jobs: Counter[EditorId] = Counter()  # those that someone waits for
         self._failure: EngineFailure | None = None  # why it is down, or was too busy to look at
 
     @property

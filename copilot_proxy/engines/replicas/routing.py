@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from hashlib import blake2b
 
 from copilot_proxy.engines.base import Job
-from copilot_proxy.engines.replicas.replica import Editor, Replica, editor_of
+from copilot_proxy.engines.replicas.replica import EditorId, Replica, editor_of
 
 USUAL_CAPACITY = 16  # jobs at once, for a server that does not say
 MAX_IMBALANCE = 1.25
@@ -16,7 +16,7 @@ MAX_EDITORS = 10_000
 
 class Router:
     def __init__(self) -> None:
-        self._homes: dict[Editor, tuple[Replica, float]] = {}  # least recently seen first
+        self._homes: dict[EditorId, tuple[Replica, float]] = {}  # least recently seen first
 
     def choose(
         self, job: Job, replicas: Sequence[Replica], candidates: Collection[Replica]
@@ -45,7 +45,7 @@ class Router:
         return chosen
 
 
-def _rank(editor: Editor, replica: Replica) -> bytes:
+def _rank(editor: EditorId, replica: Replica) -> bytes:
     """Rendezvous hashing: every proxy agrees, and a lost replica moves only its own editors."""
     return blake2b(repr((editor, replica.address)).encode(), digest_size=8).digest()
 

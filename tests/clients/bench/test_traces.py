@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from copilot_proxy.clients.bench.command import run_traces
-from copilot_proxy.clients.bench.editor import Editor
+from copilot_proxy.clients.bench.editor import BenchClient
 from copilot_proxy.clients.bench.replay import Wait, replay, summarise
 from copilot_proxy.clients.bench.traces import TRACES, WINDOW, Key, choose_traces
 from copilot_proxy.errors import SetupError
@@ -62,7 +62,7 @@ def test_a_hurried_key_waits_for_the_answer_to_a_later_one():
         Key(body={"prompt": "b", "max_tokens": 1}, rest="x", path=""),
     ]
     with serving(ScriptedEngine("x", HANG)) as server:
-        dropped, answered = asyncio.run(replay(Editor(server.url), keys))
+        dropped, answered = asyncio.run(replay(BenchClient(server.url), keys))
     assert (dropped.text, answered.text) == (None, "x")
     assert dropped.seconds > answered.seconds
 

@@ -6,12 +6,12 @@ import pytest
 from copilot_proxy.clients.bench.figures import figures, summarise
 from copilot_proxy.clients.bench.ghost import Line
 from copilot_proxy.clients.bench.passages import Passage, typists_passages
-from copilot_proxy.clients.bench.typist import Pace, Tally, Typist, request_at
+from copilot_proxy.clients.bench.typist import Tally, TypingPace, Typist, request_at
 from copilot_proxy.errors import ProxyError, SetupError
 
 TEXT = "import os\nsize = len(os.name)\nprint(size)\nexit()\n"
 PASSAGE = Passage(Path("a.py"), TEXT, ((10, 29), (30, 41)))
-QUICK = Pace(key=0.001, after_tab=0.001, before_line=0.001, before_file=0.001)
+QUICK = TypingPace(key=0.001, after_tab=0.001, before_line=0.001, before_file=0.001)
 
 
 class FakeEditor:

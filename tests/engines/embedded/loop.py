@@ -9,7 +9,7 @@ from copilot_proxy.engines.embedded.llama import LlamaContext
 from copilot_proxy.engines.embedded.scheduler import Scheduler, batch_size
 from copilot_proxy.engines.embedded.sequence import Sequence
 from copilot_proxy.engines.embedded.slots import SwapSpace
-from copilot_proxy.engines.embedded.speed import Pace
+from copilot_proxy.engines.embedded.speed import ThreadTuner
 
 CHUNK, CONTEXT = 32, 400
 
@@ -25,7 +25,11 @@ class Loop:
         )
         self.model = Model(name="tiny", tokenizer=weights.read_tokenizer(), context_length=CONTEXT)
         self.scheduler = Scheduler(
-            self.context, Pace(1), num_slots=num_slots, chunk_size=CHUNK, swap=SwapSpace(swap_bytes)
+            self.context,
+            ThreadTuner(1),
+            num_slots=num_slots,
+            chunk_size=CHUNK,
+            swap=SwapSpace(swap_bytes),
         )
         self.batches = []
         decode = self.context.decode

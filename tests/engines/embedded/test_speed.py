@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from copilot_proxy.engines.embedded.speed import Pace, Usage, read_usage
+from copilot_proxy.engines.embedded.speed import CpuTimes, ThreadTuner, read_cpu_times
 
 
 @pytest.mark.parametrize(
@@ -13,16 +13,16 @@ from copilot_proxy.engines.embedded.speed import Pace, Usage, read_usage
     ],
 )
 def test_threads_follow_the_cores_that_others_leave(max_threads, num_cores, loads, expected):
-    usage = Usage(0.0, 0.0, num_cores)
-    pace, counts = Pace(max_threads, lambda: usage), []
+    usage = CpuTimes(0.0, 0.0, num_cores)
+    pace, counts = ThreadTuner(max_threads, lambda: usage), []
     for load in loads:
-        usage = Usage(usage.wall + 1, usage.others + load, num_cores)
+        usage = CpuTimes(usage.wall + 1, usage.others + load, num_cores)
         counts.append(pace.choose_threads(usage.wall))
     assert counts == expected
 
 
 def test_the_speed_follows_a_lasting_change_and_neither_noise_nor_decoding():
-    pace, speeds = Pace(1), []
+    pace, speeds = ThreadTuner(1), []
     for num_tokens, seconds in [(100, 1), (100, 1.2), (1, 9), (100, 9), *[(100, 4)] * 3]:
         pace.note_pass(num_tokens, seconds)
         speeds.append(pace.prefill_speed)
@@ -31,4 +31,4 @@ def test_the_speed_follows_a_lasting_change_and_neither_noise_nor_decoding():
 
 
 def test_only_the_cores_that_this_process_may_use_count():
-    assert read_usage().num_cores == len(os.sched_getaffinity(0))
+    assert read_cpu_times().num_cores == len(os.sched_getaffinity(0))

@@ -7,9 +7,9 @@ import pytest
 from typer.testing import CliRunner
 
 from copilot_proxy.cli import app
+from copilot_proxy.config.workspaces import add_workspace, index_path, list_path, read_workspaces
 from copilot_proxy.errors import SetupError
 from copilot_proxy.project.index import Index
-from copilot_proxy.workspaces import add_workspace, index_path, list_path, read_workspaces
 
 
 @pytest.fixture(autouse=True)

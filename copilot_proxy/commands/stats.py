@@ -4,8 +4,8 @@ from typing import Annotated
 
 from typer import Option, Typer
 
-from copilot_proxy.clients.cli import ApiKey
-from copilot_proxy.clients.evaluation.cli import AsJson
+from copilot_proxy.commands.editors import ApiKey
+from copilot_proxy.commands.measure import AsJson
 
 
 def stats(

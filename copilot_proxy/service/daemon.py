@@ -10,11 +10,11 @@ from datetime import datetime
 from filelock import FileLock
 
 from converter.errors import ConversionError
-from copilot_proxy import logs
-from copilot_proxy.deploy.service.launch import Launch
+from copilot_proxy.config.folders import config_folder, state_folder
 from copilot_proxy.errors import ProxyError
-from copilot_proxy.folders import config_folder, state_folder
-from copilot_proxy.running import Registration, background_server, registered
+from copilot_proxy.service import logs
+from copilot_proxy.service.launch import Launch
+from copilot_proxy.service.running import Registration, background_server, registered
 
 
 @contextmanager

@@ -75,7 +75,7 @@ def revoke(name: Name, keys_file: KeysFile = None) -> None:
 
 def _path(flag: str | None) -> Path:
     from copilot_proxy.access.keys import DEFAULT_KEYS_FILE
-    from copilot_proxy.running import background_server
+    from copilot_proxy.service.running import background_server
     from copilot_proxy.settings import load_settings
 
     path = load_settings({"keys_file": flag}).keys_file or DEFAULT_KEYS_FILE

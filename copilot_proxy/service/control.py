@@ -12,17 +12,22 @@ import httpx
 import psutil
 
 import copilot_proxy
-from copilot_proxy import logs
-from copilot_proxy.deploy.service.launch import (
+from copilot_proxy.config.folders import config_folder
+from copilot_proxy.errors import SetupError
+from copilot_proxy.network.addresses import local_url
+from copilot_proxy.service import logs
+from copilot_proxy.service.launch import (
     HUGE_PAGES,
     Launch,
     last_start_file,
     launch_for_editor,
 )
-from copilot_proxy.errors import SetupError
-from copilot_proxy.folders import config_folder
-from copilot_proxy.network.addresses import local_url
-from copilot_proxy.running import Record, background_server, find_server, running_servers
+from copilot_proxy.service.running import (
+    ServerRecord,
+    background_server,
+    find_server,
+    running_servers,
+)
 from copilot_proxy.settings import Settings
 
 GRACE_SECONDS = 30
@@ -36,7 +41,7 @@ else:
     _DETACHED = 0
 
 
-def start(launch: Launch) -> Record:
+def start(launch: Launch) -> ServerRecord:
     """Shows the server's output until it answers."""
     server = _start(launch, logs.show)
     launch.files_only().save(last_start_file())
@@ -56,13 +61,13 @@ def url_for_editor() -> str:
     return (server and server.url) or _url_of(launch_for_editor().settings())
 
 
-def already_serving(settings: Settings) -> Record | None:
+def already_serving(settings: Settings) -> ServerRecord | None:
     """The server that would make a new one needless."""
     in_its_place = (server for server in running_servers() if server.url == _url_of(settings))
     return background_server() or next(in_its_place, None)
 
 
-def stop(server: Record, grace_seconds: float = GRACE_SECONDS) -> None:
+def stop(server: ServerRecord, grace_seconds: float = GRACE_SECONDS) -> None:
     with suppress(psutil.NoSuchProcess):
         process = psutil.Process(server.pid)  # it will not signal a later owner of the id
         if not server.is_alive:
@@ -83,7 +88,7 @@ def daemon_command(launch_file: Path | str) -> list[str]:
 
 def wait_until_it_answers(
     is_coming: Callable[[], bool], log_position: int, show: Callable[[bytes], None]
-) -> Record:
+) -> ServerRecord:
     last_line = "it gave no reason"
     with logs.log_path().open("rb") as log:
         log.seek(log_position)
@@ -101,7 +106,7 @@ def wait_until_it_answers(
             time.sleep(POLL_SECONDS)
 
 
-def _start(launch: Launch, show: Callable[[bytes], None]) -> Record:
+def _start(launch: Launch, show: Callable[[bytes], None]) -> ServerRecord:
     launch.settings()  # a fault in them needs no process to be found
     config_folder().mkdir(parents=True, exist_ok=True)
     with logs.open_log() as log:

@@ -9,9 +9,9 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from copilot_proxy.access.keys import DEFAULT_KEYS_FILE
-from copilot_proxy.envfile import read_env_file
+from copilot_proxy.config.envfile import read_env_file
+from copilot_proxy.config.folders import config_folder
 from copilot_proxy.errors import SetupError
-from copilot_proxy.folders import config_folder
 from copilot_proxy.settings import PREFIX, Settings, anchor, is_setting, load_settings
 
 DEFAULT_UNLOAD_MINUTES = 30

@@ -6,17 +6,16 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from copilot_proxy import logs
-from copilot_proxy.deploy.service import control
-from copilot_proxy.deploy.service.launch import Launch, service_file
-from copilot_proxy.deploy.service.managers import Manager, manager_for
 from copilot_proxy.errors import SetupError
-from copilot_proxy.running import Record, background_server
+from copilot_proxy.service import control, logs
+from copilot_proxy.service.launch import Launch, service_file
+from copilot_proxy.service.managers import Manager, manager_for
+from copilot_proxy.service.running import ServerRecord, background_server
 
 LAUNCH_SECONDS = 30  # for the manager to start a process
 
 
-def install(launch: Launch) -> tuple[Path, Record]:
+def install(launch: Launch) -> tuple[Path, ServerRecord]:
     """A service that does not start is taken back, and any earlier one put in its place."""
     launch.settings()
     manager, earlier = _manager(), Launch.read(service_file())
@@ -69,7 +68,7 @@ def _stop_server() -> None:
         control.stop(server)
 
 
-def _wait_for_server(log_position: int) -> Record:
+def _wait_for_server(log_position: int) -> ServerRecord:
     deadline = time.monotonic() + LAUNCH_SECONDS
 
     def is_coming() -> bool:

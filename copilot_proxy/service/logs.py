@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from copilot_proxy.folders import state_folder
+from copilot_proxy.config.folders import state_folder
 
 MAX_WAITING_LINES = 4096
 MAX_FILE_BYTES, NUM_OLD_FILES = 5_000_000, 3

@@ -6,15 +6,15 @@ import httpx
 import psutil
 from rich.filesize import decimal
 
-from copilot_proxy.logs import log_path
-from copilot_proxy.running import Record
+from copilot_proxy.service.logs import log_path
+from copilot_proxy.service.running import ServerRecord
 
 TIMEOUT_SECONDS = 3
 _COUNTS = "shown", "accepted", "inferred", "characters_saved"
 _UNKNOWN = "unknown; a server with keys tells only --api-key"
 
 
-def read_status(server: Record, api_key: str | None) -> dict[str, Any]:
+def read_status(server: ServerRecord, api_key: str | None) -> dict[str, Any]:
     """What the server does not tell is None."""
     days = _ask(server, "/v1/stats?days=1", "days", api_key)
     use = {count: sum(row[count] for row in days or ()) for count in _COUNTS}
@@ -61,7 +61,7 @@ def _format_use(shown: int, accepted: int, inferred: int, characters_saved: int)
     )
 
 
-def _ask(server: Record, route: str, field: str, api_key: str | None) -> Any:
+def _ask(server: ServerRecord, route: str, field: str, api_key: str | None) -> Any:
     if not server.url:
         return None
     headers = {b"Authorization": f"Bearer {api_key.strip()}".encode()} if api_key else {}

@@ -10,7 +10,7 @@ import httpx
 import psutil
 
 import copilot_proxy
-from copilot_proxy.running import Record
+from copilot_proxy.service.running import ServerRecord
 from tests.servers import bearer, eventually, running_server
 
 NOT_RUNNING = 3
@@ -20,7 +20,7 @@ SMALL = "--port", 0, "--threads", 1
 def as_editor(user, function, **options):
     """As an installed command runs: with no folder of the user's on its own path."""
     root = str(Path(copilot_proxy.__file__).parents[1])
-    code = f"import sys; sys.path[0] = {root!r}; from copilot_proxy.deploy.service import *"
+    code = f"import sys; sys.path[0] = {root!r}; from copilot_proxy.service import *"
     command = [sys.executable, "-E", "-c", f"{code}; print({function}())"]
     return user.run(command=command, **options).strip()
 
@@ -71,7 +71,9 @@ def test_two_starts_at_once_make_one_server(user, tiny_gguf):
 
 def test_a_stale_record_gets_no_other_program_signalled(user):
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as other:
-        record = Record(pid=other.pid, is_background=True, state="ready", url="http://127.0.0.1:1")
+        record = ServerRecord(
+            pid=other.pid, is_background=True, state="ready", url="http://127.0.0.1:1"
+        )
         (user.state / "servers").mkdir(parents=True)
         (user.state / f"servers/{other.pid}.jsonl").write_text(record.model_dump_json() + "\n")
         assert user.run("stop") == "No server is running.\n"

@@ -21,7 +21,7 @@ def add(folder: Folder = Path()) -> None:
 
     Example: copilot-proxy workspace add ~/code/shop
     """
-    from copilot_proxy.workspaces import add_workspace
+    from copilot_proxy.config.workspaces import add_workspace
 
     print(f"Added {add_workspace(folder)}.")
     print("Whoever can call the server, other users here too, can be shown its code.")
@@ -34,8 +34,8 @@ def list_workspaces() -> None:
 
     Example: copilot-proxy workspace list
     """
+    from copilot_proxy.config.workspaces import index_path, read_workspaces, why_unfit
     from copilot_proxy.project.index import read_progress
-    from copilot_proxy.workspaces import index_path, read_workspaces, why_unfit
 
     folders = read_workspaces()
     if not folders:
@@ -52,7 +52,7 @@ def remove(folder: Folder = Path()) -> None:
 
     Example: copilot-proxy workspace remove ~/code/shop
     """
-    from copilot_proxy.workspaces import remove_workspace
+    from copilot_proxy.config.workspaces import remove_workspace
 
     print(f"Removed {remove_workspace(folder)} and its index.")
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from copilot_proxy.clients.cli import ApiKey
+from copilot_proxy.commands.editors import ApiKey
 
 DEFAULT_SAMPLES = 120
 DEFAULT_URL = "http://127.0.0.1:5000"
@@ -99,12 +99,12 @@ def bench(
     Example: copilot-proxy bench . --files 4
     """
     from copilot_proxy.clients.bench.command import run_traces
-    from copilot_proxy.clients.bench.editor import Editor
+    from copilot_proxy.clients.bench.editor import BenchClient
     from copilot_proxy.clients.bench.typist import Typist
     from copilot_proxy.clients.evaluation.report import print_results
 
     typist = Typist(
-        Editor(url, model=model, api_key=api_key, sends_suffix=suffix), hangs_up=hang_up
+        BenchClient(url, model=model, api_key=api_key, sends_suffix=suffix), hangs_up=hang_up
     )
     # Programs read the `typing` row of a bare `bench --json`.
     names = trace or (["typist", "typing"] if as_json else ["typist"])

@@ -9,8 +9,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from copilot_proxy.deploy.service.managers import manager_for
 from copilot_proxy.errors import SetupError
+from copilot_proxy.service.managers import manager_for
 from tests.deploy.programs import Programs
 
 ODD_PATH = "/home/a & b's 100% <$HOME>/service.json"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from copilot_proxy.secret_files import may_hold_secrets
+from copilot_proxy.access.secret_files import may_hold_secrets
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import threading
 import httpx
 import pytest
 
-from copilot_proxy import logs
+from copilot_proxy.service import logs
 from tests.servers import COMMAND, Server, clean_environment, eventually
 
 
@@ -49,7 +49,8 @@ def test_a_full_disk_loses_only_its_own_lines():
 
 
 def test_a_server_whose_stderr_nobody_reads_serves_and_stops(tiny_gguf, tmp_path):
-    code = "from copilot_proxy import cli, logs; logs.MAX_WAITING_LINES = 8; cli.main()"
+    code = "from copilot_proxy import cli; from copilot_proxy.service import logs; "
+    code += "logs.MAX_WAITING_LINES = 8; cli.main()"
     command = [COMMAND[0], "-c", code, "serve", "--model", tiny_gguf, "--port", "0"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, cwd=tmp_path, env=clean_environment(), **pipes) as process:

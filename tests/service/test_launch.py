@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from copilot_proxy.deploy.service.launch import Launch
 from copilot_proxy.errors import SetupError
+from copilot_proxy.service.launch import Launch
 
 
 @pytest.fixture

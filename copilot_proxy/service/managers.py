@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.sax.saxutils import escape
 
-from copilot_proxy.deploy.service.launch import HUGE_PAGES
+from copilot_proxy.config.folders import NAME, config_folder
 from copilot_proxy.errors import SetupError
-from copilot_proxy.folders import NAME, config_folder
+from copilot_proxy.service.launch import HUGE_PAGES
 
 DESCRIPTION = "copilot-proxy, a code-completion server"
 RESTART_SECONDS, STOP_SECONDS = 10, 30

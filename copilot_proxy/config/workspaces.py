@@ -11,8 +11,8 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from converter.files import exclusively
+from copilot_proxy.config.folders import config_folder, state_folder
 from copilot_proxy.errors import SetupError
-from copilot_proxy.folders import config_folder, state_folder
 
 
 class _List(BaseModel):

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from copilot_proxy.project.index import Hit
-from copilot_proxy.project.search import Place
+from copilot_proxy.project.search import CursorText
 from copilot_proxy.project.view import View
 from copilot_proxy.prompt.layout import Snippet
 
@@ -12,12 +12,14 @@ MAX_QUOTES = 3
 LINES_HELD = 20  # for which the cursor may move on before they are chosen again
 
 
-class Quotes(NamedTuple):
+class RetrievedSnippets(NamedTuple):
     snippets: Mapping[Hit, Snippet]
     last_line: str  # above the cursor, when they were chosen
 
 
-def quote(view: View, hits: Sequence[Hit], place: Place, earlier: Quotes | None) -> Quotes:
+def quote(
+    view: View, hits: Sequence[Hit], place: CursorText, earlier: RetrievedSnippets | None
+) -> RetrievedSnippets:
     lines = [
         line for line in place.lines_above.rsplit("\n", LINES_HELD)[-LINES_HELD:] if line.strip()
     ]
@@ -33,4 +35,4 @@ def quote(view: View, hits: Sequence[Hit], place: Place, earlier: Quotes | None)
             snippets[hit] = Snippet(hit.file.path, text)
         if len(snippets) == MAX_QUOTES:
             break
-    return Quotes(snippets, max(lines[-3:], key=len))
+    return RetrievedSnippets(snippets, max(lines[-3:], key=len))

@@ -15,10 +15,10 @@ from typing import Literal, TextIO
 import psutil
 from pydantic import BaseModel, Field
 
-from copilot_proxy.folders import state_folder
+from copilot_proxy.config.folders import state_folder
 
 
-class Record(BaseModel, frozen=True):
+class ServerRecord(BaseModel, frozen=True):
     version: Literal[1] = 1
     pid: int = Field(default_factory=os.getpid)
     started_at: float = Field(default_factory=time.time)
@@ -43,7 +43,7 @@ class Record(BaseModel, frozen=True):
 class Registration:
     """This process's record. Each change is a new line, so a reader never sees half of one."""
 
-    def __init__(self, record: Record, file: TextIO | None) -> None:
+    def __init__(self, record: ServerRecord, file: TextIO | None) -> None:
         self._record, self._file = record, file
         self.update()
 
@@ -58,7 +58,7 @@ class Registration:
 
 @contextmanager
 def registered(*, is_background: bool = False) -> Iterator[Registration]:
-    record = Record(is_background=is_background)
+    record = ServerRecord(is_background=is_background)
     path = _path_of(record.pid)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -78,25 +78,25 @@ def registered(*, is_background: bool = False) -> Iterator[Registration]:
                 path.unlink()
 
 
-def running_servers() -> list[Record]:
+def running_servers() -> list[ServerRecord]:
     """The one in the background first, and then the newest."""
     alive = (record for record in _records() if record.is_alive)
     return sorted(alive, key=lambda record: (not record.is_background, -record.started_at))
 
 
-def find_server() -> Record | None:
+def find_server() -> ServerRecord | None:
     return next(iter(running_servers()), None)
 
 
-def background_server() -> Record | None:
+def background_server() -> ServerRecord | None:
     server = find_server()
     return server if server and server.is_background else None
 
 
-def _records() -> Iterator[Record]:
+def _records() -> Iterator[ServerRecord]:
     for path in _folder().glob("*.jsonl"):
         with suppress(OSError, IndexError, ValueError):
-            yield Record.model_validate(json.loads(path.read_bytes().split(b"\n")[-2]))
+            yield ServerRecord.model_validate(json.loads(path.read_bytes().split(b"\n")[-2]))
 
 
 def _folder() -> Path:

@@ -3,7 +3,7 @@ import subprocess
 import pytest
 from dotenv import dotenv_values
 
-from copilot_proxy.envfile import read_env_file
+from copilot_proxy.config.envfile import read_env_file
 from copilot_proxy.errors import SetupError
 
 TEXT = "# café\nMODEL=codegen-2B-multi\n\nMODEL_DIR=/srv/modèles\n"

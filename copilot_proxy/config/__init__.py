@@ -1,0 +1,1 @@
+"""What the user chose, and the folders in which it is kept."""

@@ -1,0 +1,1 @@
+"""Starts, finds and stops servers on this machine."""
