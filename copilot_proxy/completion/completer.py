@@ -42,23 +42,22 @@ class Completer:
         *,
         family: str | None = None,
         optimizations: frozenset[Optimization] = ALL_OPTIMIZATIONS,
-        levers: frozenset[Optimization] = ALL_OPTIMIZATIONS,
         latency_budget: float = DEFAULT_LATENCY_BUDGET_MS / 1000,
+        restraint: SuggestionPolicy | None = None,
         policy: SuggestionPolicy | None = None,
         projects: Projects | None = None,
         wake: Callable[[], Awaitable[object]] | None = None,
     ) -> None:
         """With no family named, it is detected. The budget is in seconds, and 0 is no limit.
 
-        `levers` is another name for `optimizations`. `wake` is awaited before each completion,
-        for an engine that sleeps when idle.
+        `wake` is awaited before each completion, for an engine that sleeps when idle.
         """
         self.engine = engine
         self._queue = engine if isinstance(engine, FairQueue) else FairQueue(engine)
         self._family = family
-        self._optimizations = optimizations & levers
+        self._optimizations = optimizations
         self._latency_budget = latency_budget
-        self.policy = policy or SuggestionPolicy()
+        self.restraint = restraint or policy or SuggestionPolicy()
         self.projects = projects
         self._wake = wake
         self._sessions: Sessions | None = None
@@ -71,7 +70,7 @@ class Completer:
         sessions = self._sessions_on(model)
         session, layout = sessions.of(request.caller, model), sessions.layout
         run = asyncio.to_thread if request.size > LARGEST_PLANNED_IN_PLACE else _in_place
-        wanted_confidence = self.policy.min_confidence_for(request)
+        wanted_confidence = self.restraint.min_confidence_for(request)
         min_confidence = wanted_confidence if model.abilities.logprobs else 0
         choices = []
         for source in request.prompts:
@@ -93,7 +92,7 @@ class Completer:
             )
 
         async def write(choice: Choice) -> AsyncGenerator[None, None]:
-            if self.policy.is_quiet(choice.document, request):
+            if self.restraint.is_quiet(choice.document, request):
                 choice.add(Step([], "stop"))
                 yield
                 return
@@ -130,7 +129,7 @@ class Completer:
             )
             if self.projects:
                 self.projects.tokenize_with(model.tokenizer)
-            if self.policy.min_confidence and not model.abilities.logprobs:
+            if self.restraint.min_confidence and not model.abilities.logprobs:
                 logger.warning(NO_PROBABILITIES)
         return self._sessions
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from copilot_proxy.engines.base import FinishReason, Sampling
 from copilot_proxy.prompt.layout import Snippet as Snippet
@@ -26,6 +27,7 @@ class Caller:
     names_editor: bool = False  # if not, the id is a guess that two people may share
     is_speculative: bool = False  # nobody is waiting for the answer yet
     wants_full_context: bool = False  # however long that takes to prefill
+    workspaces: frozenset[Path] | None = None  # the roots it may read; None: all of the owner's
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

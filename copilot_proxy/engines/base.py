@@ -1,7 +1,7 @@
 """The contract between the completion layer and every engine."""
 
 from collections.abc import AsyncGenerator, Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass, field
 from typing import Literal, Protocol
 
 from copilot_proxy.engines.counts import Counts
@@ -65,7 +65,6 @@ class Job:
     affinity: str = ""  # jobs with the same owner and affinity are likely to share a prompt
     is_background: bool = False  # nobody waits for it, so its work may be dropped at any moment
     keeps_cache: bool = False  # a later job is likely to begin with most of this prompt
-    draft_ids: tuple[int, ...] | None = None  # a hint: tokens that the output may well repeat
     counts: Counts | None = None  # to be mixed into the model's probabilities
     made_for: ModelIdentity | None = None  # the model whose ids these are
 
@@ -142,13 +141,14 @@ class Model:
     abilities: Abilities = field(default_factory=Abilities)
     max_parallel_jobs: int | None = None  # more than this only wait
     engine_name: str = ""
-    reading_speed: float | None = None  # prompt tokens a second, if the engine has measured it
+    reading_speed: InitVar[float | None] = None
+    prefill_speed: float | None = None  # prompt tokens a second, if the engine has measured it
     is_compute_bound: bool = False  # each job slows the others down, as on a CPU
     cache_epoch: int = 0  # rises when the engine has lost all that it had cached
 
-    @property
-    def prefill_speed(self) -> float | None:
-        return self.reading_speed
+    def __post_init__(self, reading_speed: float | None) -> None:
+        if reading_speed is not None:
+            object.__setattr__(self, "prefill_speed", reading_speed)
 
     @property
     def identity(self) -> ModelIdentity:

@@ -21,7 +21,7 @@ class Oracle:
             tokenizer=byte_tokenizer(*INFILL * infill, words=[b"aab", b"cd", b" a", b"\n  a"]),
             context_length=8192,
             abilities=Abilities(background_work=background_work, forced_start=forced_start),
-            reading_speed=speed,
+            prefill_speed=speed,
             **model,
         )
         self.jobs, self.running = [], []

@@ -1,7 +1,6 @@
-"""What was written against release 0.1.0 (commit ae7087b), and what that release stored.
+"""Programs that follow the manual of release 0.1.0 (commit 7194c25), and files that it stored.
 
-This folder passes on that commit as well, so it uses no helper from the folders beside it. When
-one of its tests fails, the product has broken a promise: mend the product.
+When one of these tests fails, the product has broken a promise: mend the product.
 """
 
 import os

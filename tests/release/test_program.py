@@ -2,8 +2,10 @@
 
 import asyncio
 import dataclasses
+import re
 import socket
 from contextlib import aclosing, asynccontextmanager
+from pathlib import Path
 
 import httpx
 import pytest
@@ -42,19 +44,19 @@ from copilot_proxy.settings import Settings, load_settings
 pytestmark = pytest.mark.anyio
 
 END_ID = 256
-LEVERS = frozenset({"typed-through", "still-window", "run-ahead", "drafts", "parking"})
+OPTIMIZATIONS = frozenset({"typed-through", "still-window", "parking", "counts", "quotes"})
 CODEGEN_DATA = ("mono", "multi", "nl")
 CODEGEN_SIZES = ("350M", "2B", "6B", "16B")
 JOB_FIELDS = (
     "prompt_ids max_new_tokens sampling end_ids stops forced_start logprobs score_prompt owner "
-    "affinity is_background keeps_cache draft_ids"
+    "affinity is_background keeps_cache"
 )
 
 
 class Parrot:
     """Says one text, a byte at a time. It has only what the release's `Engine` asked for."""
 
-    def __init__(self, text="spread(values)", *, reading_speed=None, **abilities):
+    def __init__(self, text="spread(values)", *, prefill_speed=None, **abilities):
         self.text = text.encode()
         self.jobs = []
         self.failure = None
@@ -73,7 +75,7 @@ class Parrot:
             abilities=Abilities(**abilities),
             max_parallel_jobs=2,
             engine_name="aviary",
-            reading_speed=reading_speed,
+            prefill_speed=prefill_speed,
         )
 
     async def describe(self):
@@ -123,7 +125,7 @@ def keystroke(prefix, **fields):
 
 async def test_a_completion_gives_deltas_and_usage():
     engine = Parrot()
-    completer = Completer(engine, family=None, levers=LEVERS, latency_budget=0.4)
+    completer = Completer(engine, family=None, optimizations=OPTIMIZATIONS, latency_budget=0.4)
     await completer.check_health()
     sampling = Sampling(temperature=0.5, top_k=4, top_p=0.9, logit_bias={7: 1.0}, seed=3)
     request = CompletionRequest(
@@ -158,31 +160,47 @@ async def test_choices_are_numbered_and_scored():
     assert (second.offset, second.alternatives) == (2, {"p": -0.5})
 
 
-@pytest.mark.parametrize("levers", [LEVERS, frozenset(), *({name} for name in sorted(LEVERS))])
-async def test_an_editor_gets_its_suggestion_with_any_levers(levers):
+@pytest.mark.parametrize("on", [OPTIMIZATIONS, (), *({name} for name in sorted(OPTIMIZATIONS))])
+async def test_an_editor_gets_its_suggestion_with_any_optimizations(on):
     engine = Parrot(background_work=True)
     editor = Editor(language="python", snippets=(Snippet("b.py", "values = [1]\n"),))
-    async with completer_of(engine, levers=frozenset(levers)) as completer:
+    async with completer_of(engine, optimizations=frozenset(on)) as completer:
         assert await text_of(completer, keystroke("x = ", editor=editor)) == "spread(values)"
     assert b"values = [1]" in bytes(engine.jobs[0]["prompt_ids"])
 
 
 @pytest.mark.parametrize(
-    ("without", "second"), [("drafts", "pread(values)"), ("typed-through", "spread(values)")]
+    ("without", "second"), [("parking", "pread(values)"), ("typed-through", "spread(values)")]
 )
-async def test_the_levers_of_the_settings_steer_a_completer(without, second):
-    async with completer_of(Parrot(), levers=Settings(without=without).levers) as completer:
+async def test_the_optimizations_of_the_settings_steer_a_completer(without, second):
+    async with completer_of(
+        Parrot(), optimizations=Settings(without=without).optimizations
+    ) as completer:
         assert await text_of(completer, keystroke("x = ")) == "spread(values)"
         assert await text_of(completer, keystroke("x = s")) == second
+
+
+async def test_a_completer_takes_its_suggestion_policy_as_restraint():
+    for min_confidence, text in (0.0, "spread(values)"), (0.99, ""):
+        policy = dataclasses.replace(Completer(Parrot()).restraint, min_confidence=min_confidence)
+        async with completer_of(Parrot(), restraint=policy) as completer:
+            assert await text_of(completer, keystroke("x = ", identifies_editor=True)) == text
+
+
+@pytest.mark.usefixtures("smollm2_gguf")
+def test_the_manuals_example_completes_a_word(capsys):
+    manual = (Path(__file__).parents[2] / "docs/python.md").read_text("utf-8")
+    example = re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1]
+    exec(example, {})
+    text, _, usage = capsys.readouterr().out.rstrip().rpartition("\n")
+    assert text.startswith("y as np")
+    assert usage.startswith(" Usage(prompt_tokens=")
 
 
 async def test_an_engine_that_reads_slowly_is_given_a_shorter_prompt():
     lengths = []
     for speed in 100.0, 1e6:
-        engine = Parrot(reading_speed=speed)
-        assert engine.model.reading_speed == speed
-        assert dataclasses.replace(engine.model, name="other").reading_speed == speed
-        assert dataclasses.replace(engine.model, reading_speed=5.0).reading_speed == 5.0
+        engine = Parrot(prefill_speed=speed)
         async with completer_of(engine) as completer:
             await text_of(completer, keystroke("total = total + 1\n" * 300 + "x = "))
         lengths.append(len(engine.jobs[0]["prompt_ids"]))
@@ -297,7 +315,7 @@ async def test_a_checkpoint_is_converted_found_and_run(tiny_gguf, tmp_path):
     finally:
         await engine.close()
     assert summary.startswith("tiny")
-    assert (model.context_length, model.reading_speed > 0) == (64, True)
+    assert (model.context_length, model.prefill_speed > 0) == (64, True)
     assert (read, finish) == (PromptRead(0), Finish("length"))
     assert [token.data for token in tokens] == [model.tokenizer.pieces[t.id] for t in tokens]
     assert len(tokens) == 3

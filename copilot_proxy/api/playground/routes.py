@@ -25,7 +25,7 @@ def playground_routes(completer: Completer) -> APIRouter:
     async def describe_server() -> Json:
         await completer.check_health()
         model = await completer.engine.describe()
-        min_confidence = completer.policy.min_confidence if model.abilities.logprobs else None
+        min_confidence = completer.restraint.min_confidence if model.abilities.logprobs else None
         return {
             "model": model.name,
             "engine": model.engine_name,

@@ -116,7 +116,7 @@ class UpstreamEngine(RemoteEngine[ModelInfo]):
             abilities=await checks.find_abilities(dialect, info, tokenizer),
             max_parallel_jobs=info.num_slots,
             engine_name=info.kind.value,
-            reading_speed=speed,
+            prefill_speed=speed,
             is_compute_bound=speed is not None,  # only a CPU is slow enough to be timed
         )
         return Served(info, model, Calls(connection, dialect, tokenizer, context_length))
