@@ -30,7 +30,7 @@ class Unauthorized(ProxyError):
 
 
 class Forbidden(ProxyError):
-    """The request comes from a web page that may not use the server."""
+    """The caller, or the web page that sent the request, may not have what it asks for."""
 
 
 class DeadlineExceeded(ProxyError):

@@ -123,7 +123,9 @@ def build_server(engine: Engine, settings: Settings, policy: Policy) -> uvicorn.
                 () if settings.commit_messages else COMMIT_MESSAGES
             ),
         ),
-        projects=Projects(settings.workspace, lambda: policy.is_private),
+        projects=Projects(
+            settings.workspace, policy.keyring.workspaces if policy.keyring else tuple
+        ),
         wake=getattr(engine, "wake", None),  # only one that unloads has it
     )
     config = uvicorn.Config(

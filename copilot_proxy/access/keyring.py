@@ -3,17 +3,22 @@
 import logging
 from collections.abc import Iterable
 from pathlib import Path
+from threading import Lock
 
+from copilot_proxy.access.identity import Identity
 from copilot_proxy.access.keys import Key, digest, read_keys
 from copilot_proxy.errors import SetupError, Unauthorized, Unavailable
 
 logger = logging.getLogger(__name__)
+
+UNREADABLE = "The server cannot read its keys; its log says why."
 
 
 class Keyring:
     def __init__(self, path: Path, *, is_required: bool) -> None:
         """A file that is not required becomes so, for good, once its folder exists."""
         self._path = path
+        self._lock = Lock()
         self._folder = path.parent
         self._is_required = is_required
         self._stamp = self._stamp_now()
@@ -28,8 +33,16 @@ class Keyring:
         if self.is_required:
             self._current_keys()
 
-    def identify(self, secrets: Iterable[str]) -> Key:
-        """The first of these that is a key. Editors fill the other places with what they like."""
+    def workspaces(self) -> set[Path] | None:
+        """Return the folders that any key was given, or None while the file cannot be read."""
+        try:
+            keys = self._current_keys().values() if self.is_required else ()
+        except Unavailable:
+            return None
+        return {folder for key in keys for folder in key.workspaces}
+
+    def identify(self, secrets: Iterable[str]) -> Identity:
+        """Accept the first secret that is a key. Editors fill the other places as they like."""
         digests = [digest(secret) for secret in secrets if secret]
         if not digests:
             raise Unauthorized(
@@ -39,23 +52,23 @@ class Keyring:
         keys = self._current_keys()
         # Looking up a hash tells nothing about a key, however long it takes.
         if key := next(filter(None, map(keys.get, digests)), None):
-            return key
+            return Identity(key.sha256, key.name, frozenset(key.workspaces), key.rate_limit)
         raise Unauthorized(
             "The key is wrong or revoked. If your editor has no setting for one, "
             "put /key/KEY after the address in the base URL."
         )
 
     def _current_keys(self) -> dict[str, Key]:
-        if (stamp := self._stamp_now()) != self._stamp or self._keys is None:
-            is_news, self._stamp = stamp != self._stamp, stamp
-            try:
-                self._keys = self._read()
-            except SetupError as error:
-                self._keys = None
-                if is_news:
-                    logger.error("No key is accepted until this is mended: %s", error)
-                raise Unavailable("The server cannot read its keys; its log says why.") from None
-        return self._keys
+        with self._lock:  # the workspaces' thread asks too
+            if (stamp := self._stamp_now()) != self._stamp or self._keys is None:
+                is_news, self._stamp, self._keys = stamp != self._stamp, stamp, None
+                try:
+                    self._keys = self._read()
+                except SetupError as error:
+                    if is_news:
+                        logger.error("No key is accepted until this is mended: %s", error)
+                    raise Unavailable(UNREADABLE) from None
+            return self._keys
 
     def _read(self) -> dict[str, Key]:
         return {key.sha256: key for key in read_keys(self._path)}

@@ -1,10 +1,9 @@
 """The keys file. It holds hashes, so reading it gives nobody a key."""
 
 import hashlib
-import os
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timezone
 from pathlib import Path
@@ -13,6 +12,8 @@ from typing import Literal
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 
 from converter.files import exclusively
+from copilot_proxy.config.files import replace_file
+from copilot_proxy.config.workspaces import why_unfit
 from copilot_proxy.errors import SetupError
 
 # In a folder of its own, which a container can mount, and which outlives a deleted file.
@@ -27,12 +28,13 @@ class Key(BaseModel):
     sha256: str = Field(pattern="^[0-9a-f]{64}$")
     created: AwareDatetime
     rate_limit: int | None = Field(None, ge=0)  # requests a minute; None takes the server's
+    workspaces: tuple[Path, ...] = ()  # version 1 had none, so its keys get the model alone
 
 
 class _KeysFile(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    version: Literal[1]
+    version: Literal[1, 2]
     keys: list[Key]
 
 
@@ -43,7 +45,10 @@ def digest(secret: str) -> str:
 
 def read_keys(path: Path) -> list[Key]:
     try:
-        return _KeysFile.model_validate_json(path.read_text("utf-8-sig")).keys
+        keys = _KeysFile.model_validate_json(path.read_text("utf-8-sig")).keys
+        if all(folder.is_absolute() for key in keys for folder in key.workspaces):
+            return keys
+        cause = "a workspace's path is not absolute"
     except FileNotFoundError:
         raise SetupError(
             f"There is no keys file at {path}. `copilot-proxy keys add NAME` makes one."
@@ -61,46 +66,62 @@ def read_keys(path: Path) -> list[Key]:
     raise SetupError(f"The keys file {path} is damaged ({cause}). Restore it, or delete it.")
 
 
-def add_key(path: Path, name: str, *, rate_limit: int | None = None) -> str:
-    """Returns the key itself, which is kept nowhere."""
+def add_key(
+    path: Path, name: str, *, rate_limit: int | None = None, workspaces: Iterable[Path] = ()
+) -> str:
+    """Add a key to the file, and return its secret, which is kept nowhere."""
     if not re.fullmatch(_NAME, name):
         raise SetupError("A key's name is 1 to 64 letters and digits; . _ @ + - may follow one.")
     secret = f"cpk_{secrets.token_hex(24)}"
-    now = datetime.now(timezone.utc).replace(microsecond=0)
+    key = Key(
+        name=name,
+        sha256=digest(secret),
+        created=datetime.now(timezone.utc).replace(microsecond=0),
+        rate_limit=rate_limit,
+        workspaces=_checked(workspaces),
+    )
     with _editing(path) as keys:
-        if any(key.name == name for key in keys):
+        if any(other.name == name for other in keys):
             raise SetupError(f"{name} has a key already. Revoke it first, or use another name.")
-        keys.append(Key(name=name, sha256=digest(secret), created=now, rate_limit=rate_limit))
+        keys.append(key)
     return secret
 
 
+def set_workspaces(path: Path, name: str, workspaces: Iterable[Path]) -> None:
+    _require_key(path, name)
+    change = {"workspaces": _checked(workspaces)}
+    with _editing(path) as keys:
+        keys[:] = [key.model_copy(update=change) if key.name == name else key for key in keys]
+
+
 def revoke_key(path: Path, name: str) -> None:
-    if all(key.name != name for key in read_keys(path)):
-        raise SetupError(f"{path} has no key named {name!r}. `copilot-proxy keys list` names them.")
+    _require_key(path, name)
     with _editing(path) as keys:
         keys[:] = [key for key in keys if key.name != name]
 
 
+def _require_key(path: Path, name: str) -> None:
+    if all(key.name != name for key in read_keys(path)):
+        raise SetupError(f"{path} has no key named {name!r}. `copilot-proxy keys list` names them.")
+
+
+def _checked(workspaces: Iterable[Path]) -> tuple[Path, ...]:
+    folders = tuple(dict.fromkeys(folder.expanduser().resolve() for folder in workspaces))
+    if reason := next(filter(None, map(why_unfit, folders)), None):
+        raise SetupError(f"--workspace: {reason}.")
+    return folders
+
+
 @contextmanager
 def _editing(path: Path) -> Iterator[list[Key]]:
-    path = Path(os.path.realpath(path))  # a link must go on pointing at the file
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with exclusively(path):
+        with exclusively(path.resolve()):
             keys = read_keys(path) if path.exists() and path.stat().st_size else []
             yield keys
-            content = _KeysFile(version=1, keys=keys).model_dump_json(indent=2, exclude_none=True)
-            _replace(path, content + "\n")
+            text = _KeysFile(version=2, keys=keys).model_dump_json(indent=2, exclude_defaults=True)
+            # The server often runs as another user, as it does in a container.
+            mode = path.stat().st_mode if path.exists() else 0o644
+            replace_file(path, f"{text}\n".encode(), mode=mode)
     except OSError as error:
         raise SetupError(f"Cannot write the keys file {path}: {error.strerror}.") from None
-
-
-def _replace(path: Path, content: str) -> None:
-    partial = path.with_name(f".{path.name}.partial")
-    with partial.open("w", encoding="utf-8") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    # The server often runs as another user, as it does in a container.
-    partial.chmod(path.stat().st_mode if path.exists() else 0o644)
-    partial.replace(path)

@@ -1,6 +1,7 @@
 """The rules that a server applies to every request."""
 
-from dataclasses import dataclass
+import secrets
+from dataclasses import dataclass, field
 
 from copilot_proxy.access.keyring import Keyring
 
@@ -10,14 +11,11 @@ class Policy:
     """The defaults set no limits, and suit a server on loopback."""
 
     keyring: Keyring | None = None
+    # Whoever sends this is the owner. It is kept in the server's record, which only they can read.
+    owner_token: str = field(default_factory=secrets.token_hex, repr=False)
     allowed_origins: frozenset[str] = frozenset()
     host: str = "localhost"  # as the server's users reach it
     is_on_network: bool = False
     rate_limit: int = 0  # requests a minute for each caller
     max_requests: int = 2**31  # open at once for each caller
     deadline: float = 0.0  # seconds
-
-    @property
-    def is_private(self) -> bool:
-        """Whether it serves one person on this machine. Ask each time: a key may be added."""
-        return not (self.is_on_network or (self.keyring and self.keyring.is_required))

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 
-from fastapi import FastAPI, Response
+from fastapi import FastAPI, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
@@ -22,6 +22,7 @@ from copilot_proxy.api.reference.document import DocumentedApi
 from copilot_proxy.api.stats import stats_routes
 from copilot_proxy.api.workspaces import workspace_routes
 from copilot_proxy.completion.completer import Completer
+from copilot_proxy.errors import Forbidden
 from copilot_proxy.monitoring.metrics import Metrics
 from copilot_proxy.usage.ledger import Ledger
 
@@ -67,8 +68,11 @@ def create_app(
         return {"status": "ok"}
 
     @app.get("/metrics", response_class=Response)
-    async def read_metrics() -> Response:
+    async def read_metrics(request: Request) -> Response:
         """This process's metrics, for Prometheus."""
+        # Unless the server was opened to all, its metrics tell when one person types.
+        if request.state.identity.is_anonymous and not policy.is_on_network:
+            raise Forbidden("The metrics are only for the server's owner and for keys.")
         return Response(metrics.render(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     return app

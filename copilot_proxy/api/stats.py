@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, ValidationError
 from copilot_proxy.api.dialects.body import Integer, Json, Strict, validate
 from copilot_proxy.api.dialects.openapi import document_body
 from copilot_proxy.config.folders import state_folder
+from copilot_proxy.errors import Forbidden
 from copilot_proxy.usage.keeper import Keeper
 from copilot_proxy.usage.ledger import EventType, Ledger
 from copilot_proxy.usage.store import Store
@@ -47,7 +48,7 @@ def stats_routes(ledger: Ledger) -> APIRouter:
             ledger.note_event(
                 event.type,
                 event.completion_id,
-                owner=request.state.owner,
+                owner=request.state.identity.id,
                 choice_index=event.choice_index,
                 characters=event.characters,
                 is_one_line=request.query_params.get("select_kind") == "line",
@@ -56,9 +57,11 @@ def stats_routes(ledger: Ledger) -> APIRouter:
 
     @router.get("/v1/stats")
     async def read_stats(request: Request) -> Json:
-        """This key's suggestions by day and language, for the last 30 days or `?days=N`."""
+        """The caller's suggestions by day and language, for the last 30 days or `?days=N`."""
+        if request.state.identity.is_anonymous:
+            raise Forbidden("Statistics are kept only for the server's owner and for keys.")
         days, today = validate(StatsQuery, dict(request.query_params)).days, date.today()
-        rows = await keeper.read(request.state.owner, str(today - timedelta(days - 1)))
+        rows = await keeper.read(request.state.identity.id, str(today - timedelta(days - 1)))
         warning = {"warning": NOT_KEPT} if keeper.is_failing else {}
         return {"today": str(today), "days": rows, **warning}
 

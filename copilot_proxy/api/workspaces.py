@@ -1,6 +1,6 @@
 """How far each workspace is indexed. No route names a folder or a file to be read."""
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
 
 from copilot_proxy.api.dialects.body import Json
 from copilot_proxy.project.projects import Projects
@@ -11,9 +11,10 @@ def workspace_routes(projects: Projects | None) -> APIRouter:
     router = APIRouter()
 
     @router.get("/workspaces")
-    def list_workspaces() -> Json:
-        """The workspaces that a request may draw on, and what was left out of each."""
-        return {"workspaces": [_describe(each) for each in projects.visible()] if projects else []}
+    def list_workspaces(request: Request) -> Json:
+        """The workspaces that the caller may draw on, and what was left out of each."""
+        visible = projects.visible(request.state.identity.workspaces) if projects else []
+        return {"workspaces": [_describe(each) for each in visible]}
 
     return router
 

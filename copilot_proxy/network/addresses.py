@@ -7,6 +7,8 @@ from typing import NoReturn
 
 from copilot_proxy.errors import SetupError
 
+OWNER_TOKEN_HEADER = "X-Owner-Token"
+
 
 def local_url(host: str, port: int) -> str:
     """Where this machine reaches a server that listens on `host`."""

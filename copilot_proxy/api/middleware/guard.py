@@ -1,16 +1,18 @@
-"""Lets a request in or refuses it. A route needs a key unless it is listed here."""
+"""Decides who a caller is, and lets them in or not. A route needs a key unless listed here."""
 
 import re
-from contextlib import suppress
+from hmac import compare_digest
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from copilot_proxy.access.keys import Key
+from copilot_proxy.access.identity import OWNER, STRANGER, Identity
 from copilot_proxy.access.policy import Policy
+from copilot_proxy.api.middleware.keyless import KeylessCallers
 from copilot_proxy.api.middleware.limits import OpenRequests, RateLimiter
 from copilot_proxy.errors import Busy, Forbidden, RateLimited, Unauthorized, Unavailable
+from copilot_proxy.network.addresses import OWNER_TOKEN_HEADER
 
 _OPEN_PAGES = re.compile(
     r"/|/assets/.*|/docs|/openapi\.json|/health"
@@ -35,6 +37,7 @@ class Guard:
         self._app = app
         self._policy = policy
         self._hosts = {policy.host.lower(), *(urlsplit(o).hostname for o in policy.allowed_origins)}
+        self._keyless = KeylessCallers()
         self._rates = RateLimiter()
         self._open_requests = OpenRequests(policy.max_requests)
 
@@ -48,24 +51,32 @@ class Guard:
             # Believed from anyone: it only keeps the caller's own key out of an http:// URL.
             scope["scheme"] = "https"
         is_open = not needs_key(method, path)
-        keyring, key = self._policy.keyring, None
-        secrets = key_in_url, _bearer(headers), headers.get("api-key", "")
-        if keyring is None or not keyring.is_required:
-            self._refuse_other_sites(method, headers)
-        elif not is_open:
-            key = keyring.identify(secrets)
-        elif method == "POST":
-            with suppress(Unauthorized, Unavailable):
-                key = keyring.identify(secrets)
-        scope["state"].update(owner=key.sha256 if key else "", key_name=key.name if key else None)
-
+        identity = await self._identify(scope, headers, key_in_url, is_open=is_open)
+        scope["state"].update(identity=identity, owner=identity.id, key_name=identity.key_name)
         if is_open or method != "POST":
             await self._app(scope, receive, send)
             return
-        caller = key.sha256 if key else (scope["client"] or [""])[0]
-        with self._open_requests.one_more(caller):
-            self._spend(caller, key, headers)
+        with self._open_requests.one_more(identity.id):
+            self._spend(identity, headers)
             await self._app(scope, receive, send)
+
+    async def _identify(
+        self, scope: Scope, headers: Headers, key_in_url: str, *, is_open: bool
+    ) -> Identity:
+        token, keyring = headers.get(OWNER_TOKEN_HEADER, "").encode(), self._policy.keyring
+        has_token = compare_digest(token, self._policy.owner_token.encode())
+        if keyring is None or not keyring.is_required:
+            self._refuse_other_sites(scope["method"], headers)
+            return OWNER if has_token else await self._keyless.identify(scope, headers)
+        secrets = key_in_url, _bearer(headers), headers.get("api-key", "")
+        if has_token and not any(secrets):
+            return OWNER
+        try:
+            return keyring.identify(secrets)
+        except (Unauthorized, Unavailable):
+            if is_open:
+                return STRANGER
+            raise
 
     def _refuse_other_sites(self, method: str, headers: Headers) -> None:
         """Any page can make its visitor's browser POST to localhost, which `Origin` gives away.
@@ -95,16 +106,16 @@ class Guard:
         # Editors on a network know the server by names that it cannot guess.
         return self._policy.is_on_network and (not is_browser or bool(_LAN_HOSTS.fullmatch(name)))
 
-    def _spend(self, caller: str, key: Key | None, headers: Headers) -> None:
-        limit = self._policy.rate_limit if key is None or key.rate_limit is None else key.rate_limit
+    def _spend(self, caller: Identity, headers: Headers) -> None:
+        limit = self._policy.rate_limit if caller.rate_limit is None else caller.rate_limit
         if not limit:
             return
-        # Copilot's guesses get an allowance of their own, and never the 429 that silences it.
-        is_guess = headers.get("x-copilot-speculative", "").lower() == "true"
+        # Copilot's speculative requests have their own allowance, and no 429, which silences it.
+        is_speculative = headers.get("x-copilot-speculative", "").lower() == "true"
         try:
-            self._rates.spend((caller, is_guess), limit)
+            self._rates.spend((caller.id, is_speculative), limit)
         except RateLimited as error:
-            if is_guess:
+            if is_speculative:
                 raise Busy(str(error), retry_after=error.retry_after) from None
             raise
 
@@ -114,7 +125,7 @@ def needs_key(method: str, path: str) -> bool:
 
 
 def _split_base_url(scope: Scope) -> tuple[str, str]:
-    """The key in the URL, if any, and the path after it."""
+    """Return the key in the URL, if any, and the path after it."""
     prefix = _KEY_IN_URL.match(scope["path"])
     if prefix is None:
         return "", scope["path"]
