@@ -13,9 +13,8 @@ import psutil
 
 from benchmarks.servers import our_server
 from copilot_proxy.access.keys import add_key
-from copilot_proxy.clients.bench.editor import BenchClient
-from copilot_proxy.clients.bench.replay import replay
-from copilot_proxy.clients.bench.traces import choose_traces
+from copilot_proxy.clients.bench.traces import choose_traces, replay
+from copilot_proxy.clients.evaluation.client import CompletionClient
 from copilot_proxy.clients.evaluation.scoring import percentile
 
 STAGGER_SECONDS = 2  # people do not all open a file in the same instant
@@ -27,7 +26,7 @@ async def type_together(url: str, keys: Sequence[str], seconds: float) -> list[f
     ends_at = time.perf_counter() + STAGGER_SECONDS + seconds
 
     async def type_as(number: int) -> list[float]:
-        editor = BenchClient(url, api_key=keys[number])
+        editor = CompletionClient(url, api_key=keys[number])
         await asyncio.sleep(STAGGER_SECONDS * number / len(keys))
         pressed = itertools.takewhile(lambda _: time.perf_counter() < ends_at, traces[number])
         return [1000 * wait.seconds for wait in await replay(editor, pressed)]

@@ -14,8 +14,8 @@ from pathlib import Path
 from benchmarks.typist import choose_passages
 from copilot_proxy.api.dialects.openai import CompletionBody
 from copilot_proxy.clients.bench.figures import figures
-from copilot_proxy.clients.bench.ghost import Line
-from copilot_proxy.clients.bench.passages import Passage, last_lines
+from copilot_proxy.clients.bench.ghost import GhostLine
+from copilot_proxy.clients.bench.passages import TypingPassage, last_lines
 from copilot_proxy.clients.bench.typist import Tally, request_at
 from copilot_proxy.clients.evaluation.report import print_table, with_progress
 from copilot_proxy.completion import confidence
@@ -54,14 +54,14 @@ class RememberingEngine(EmbeddedEngine):
         yield Finish("length")
 
 
-async def type_passage(engine: RememberingEngine, passage: Passage, rule: str) -> Tally:
+async def type_passage(engine: RememberingEngine, passage: TypingPassage, rule: str) -> Tally:
     min_confidence, *constants = map(float, rule.split(","))
     vars(confidence).update(zip(CONSTANTS, constants, strict=True))
     completer, tally = Completer(engine, latency_budget=0), Tally(len(passage.lines), waits=[0])
     above = passage.text[: passage.lines[0][0]]
     top = len(above) - len(last_lines(above, CHARACTERS_ABOVE))
     for start, end in passage.lines:
-        line = Line(passage.text[start:end])
+        line = GhostLine(passage.text[start:end])
         while True:
             prompt = passage.text[top : start + line.cursor]
             fields = request_at(passage, start, line.cursor) | {"prompt": prompt}

@@ -14,7 +14,7 @@ import psutil
 from benchmarks.servers import Server, our_server
 from benchmarks.typist import choose_passages
 from benchmarks.vocabularies import DEFAULT_MODELS, random_model
-from copilot_proxy.clients.bench.passages import Passage
+from copilot_proxy.clients.bench.passages import TypingPassage
 from copilot_proxy.clients.bench.typist import request_at
 
 NUM_STEPS_TIMED = 16
@@ -27,7 +27,7 @@ def ask(server: Server, body: dict[str, object]) -> tuple[float, Any]:
     return 1000 * (time.perf_counter() - started_at), reply.json()["usage"]
 
 
-def measure(server: Server, passages: list[Passage]) -> dict[str, float]:
+def measure(server: Server, passages: list[TypingPassage]) -> dict[str, float]:
     waits, num_read, steps, line_starts = [], [], [], []
     for passage in passages:
         start, end = passage.lines[0]

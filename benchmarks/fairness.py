@@ -13,9 +13,8 @@ import httpx
 from benchmarks.servers import our_server
 from benchmarks.soak import SOURCE
 from copilot_proxy.access.keys import add_key
-from copilot_proxy.clients.bench.editor import BenchClient
-from copilot_proxy.clients.bench.replay import Wait, replay, summarise
-from copilot_proxy.clients.bench.traces import Key, choose_traces
+from copilot_proxy.clients.bench.traces import TraceKey, Wait, choose_traces, replay, summarise
+from copilot_proxy.clients.evaluation.client import CompletionClient
 from copilot_proxy.clients.evaluation.report import print_table
 
 Flood = Callable[[int], dict[str, object]]
@@ -30,7 +29,7 @@ HEAD_START_SECONDS = 1
 
 
 async def type_beside(
-    url: str, keys: tuple[str, str], trace: Sequence[Key], flood: Flood | None, clients: int
+    url: str, keys: tuple[str, str], trace: Sequence[TraceKey], flood: Flood | None, clients: int
 ) -> tuple[list[Wait], Counter[int]]:
     statuses: Counter[int] = Counter()
     numbers = itertools.count()
@@ -45,7 +44,7 @@ async def type_beside(
         script = [asyncio.ensure_future(hammer(http, flood)) for _ in range(clients) if flood]
         try:
             await asyncio.sleep(HEAD_START_SECONDS)
-            waits = await replay(BenchClient(url, api_key=keys[0]), trace)
+            waits = await replay(CompletionClient(url, api_key=keys[0]), trace)
             for task in filter(asyncio.Future.done, script):
                 task.result()
             return waits, statuses

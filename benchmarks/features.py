@@ -1,19 +1,19 @@
 """What each editor feature contributes, on the same hidden lines."""
 
 import argparse
+import asyncio
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.servers import our_server
 from benchmarks.suggestions import CONTEXT, cases_in, without_times
-from copilot_proxy.clients.evaluation.client import Answer, Client
+from copilot_proxy.clients.evaluation.client import CompletionClient
 from copilot_proxy.clients.evaluation.cursors import Case
+from copilot_proxy.clients.evaluation.evaluate import LINE_TOKENS
 from copilot_proxy.clients.evaluation.report import print_table, with_progress
 from copilot_proxy.clients.evaluation.scoring import Result, score, summarise
-from copilot_proxy.clients.evaluation.tasks import LINE_TOKENS
 from copilot_proxy.languages.syntax import find_syntax
 from copilot_proxy.trim.cursor import read_cursor
 from copilot_proxy.trim.rules import (
@@ -29,28 +29,33 @@ Rows = Iterator[tuple[str, Result]]
 
 
 def leaving_out(
-    label: str, rules: Sequence[Rule], case: Case, answer: Answer, *, ends_blocks: bool = True
+    label: str, rules: Sequence[Rule], case: Case, answer: str, *, ends_blocks: bool = True
 ) -> Rows:
     """The rules are pure, so each can be left out without running the model again."""
     syntax = find_syntax("", "", case.prompt + case.suffix)
     cursor = read_cursor(case.prompt, case.suffix, syntax, ends_blocks=ends_blocks)
     for absent in (None, *rules):
-        draft = trim(cursor, Draft(answer.text, True), [r for r in RULES if r is not absent])
+        draft = trim(cursor, Draft(answer, True), [r for r in RULES if r is not absent])
         row = f"{label}, without {absent.__name__}" if absent else label
-        yield row, score(case, replace(answer, text=draft.text))
+        yield row, score(case, draft.text)
+
+
+def complete(url: str, prompt: str, **fields: object) -> str:
+    async def ask() -> str:
+        async with CompletionClient(url, editor_id=None) as client:
+            return await client.ask({"prompt": prompt, "max_tokens": LINE_TOKENS, **fields})
+
+    return asyncio.run(ask())
 
 
 def one_line(url: str, case: Case, line_end: str = "\n", **fields: object) -> Result:
-    with closing(Client(url, sends_suffix=False, fields=fields)) as client:
-        prefix = case.prompt.replace("\n", line_end)
-        answer = client.complete(prefix, "", max_tokens=LINE_TOKENS, stops=["\n"])
+    answer = complete(url, case.prompt.replace("\n", line_end), stop=["\n"], **fields)
     return replace(score(case, answer), parses=None, nothing_doubled=None)
 
 
 def try_every_way(url: str, case: Case) -> Rows:
     yield "the model untouched", one_line(url, case, raw=True)
-    with closing(Client(url, sends_suffix=False)) as client:
-        healed = client.complete(case.prompt, "", max_tokens=LINE_TOKENS, stops=[])
+    healed = complete(url, case.prompt, stop=[])
     yield "healing", score(case, healed)
     yield "healing, CRLF left as it is", one_line(url, case, "\r\n")
     context = {"context": [f"Path: {Path(*case.path.parts[-2:])}"]}

@@ -7,9 +7,8 @@ from contextlib import AbstractContextManager
 from functools import partial
 
 from benchmarks.servers import Server, llama_server, our_server
-from copilot_proxy.clients.bench.editor import BenchClient
-from copilot_proxy.clients.bench.replay import replay, summarise
-from copilot_proxy.clients.bench.traces import TRACES, choose_traces
+from copilot_proxy.clients.bench.traces import TRACES, choose_traces, replay, summarise
+from copilot_proxy.clients.evaluation.client import CompletionClient
 from copilot_proxy.clients.evaluation.report import print_table
 from copilot_proxy.clients.evaluation.scoring import Summary
 from copilot_proxy.config.optimizations import ALL_OPTIMIZATIONS
@@ -60,7 +59,7 @@ def main() -> None:
         for side in options.sides:
             with start[side]() as server:
                 waits = asyncio.run(
-                    replay(BenchClient(server.url, sends_suffix=side in OUR_SIDES), keys)
+                    replay(CompletionClient(server.url, sends_suffix=side in OUR_SIDES), keys)
                 )
             rows[side] = summarise(waits)
         print(f"{options.model}, {trace}")

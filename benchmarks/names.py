@@ -15,7 +15,7 @@ from tree_sitter import Node, Parser
 from benchmarks import projects
 from benchmarks.servers import Server, our_server
 from benchmarks.workspaces import wait_until_indexed, workspace_flags
-from copilot_proxy.clients.bench.passages import Passage
+from copilot_proxy.clients.bench.passages import TypingPassage
 from copilot_proxy.clients.bench.typist import request_at
 from copilot_proxy.clients.evaluation.report import with_progress
 from copilot_proxy.clients.evaluation.sources import code_lines, read_source, source_files
@@ -33,7 +33,7 @@ _WORD = re.compile(r"\w*")
 
 
 class Case(NamedTuple):
-    passage: Passage  # from the line of its file's first case to that of the last
+    passage: TypingPassage  # from the line of its file's first case to that of the last
     start: int
     name: str
 
@@ -86,7 +86,7 @@ def cases_by_file(folder: Path, chance: random.Random) -> Iterator[list[Case]]:
         chosen = sorted((at, name) for name, at in near.items())[:NAMES_A_FILE]
         spans = (line.span(1) for line in code_lines(text))
         lines = tuple(s for s in spans if s[1] > first and s[0] <= chosen[-1][0])
-        passage = Passage(file, text, lines)
+        passage = TypingPassage(file, text, lines)
         if cases := [
             Case(passage, at, n) for at, n in chosen if any(a <= at < b for a, b in lines)
         ]:

@@ -22,8 +22,8 @@ from pathlib import Path
 import httpx
 
 from benchmarks.servers import Server, our_server
-from copilot_proxy.clients.bench.passages import Passage, choose_passages
-from copilot_proxy.clients.bench.replay import PAUSE_SECONDS
+from copilot_proxy.clients.bench.passages import TypingPassage, choose_passages
+from copilot_proxy.clients.bench.traces import PAUSE_SECONDS
 from copilot_proxy.model_store import ModelStore
 from copilot_proxy.settings import load_settings
 from tests.engines.upstream.process import LlamaServer
@@ -46,7 +46,9 @@ class Result:
         return 1 - self.num_read / sum(self.prompt_sizes)
 
 
-def type_passage(proxy: Server, passage: Passage, num_keys: int, editor: str, to: Result) -> None:
+def type_passage(
+    proxy: Server, passage: TypingPassage, num_keys: int, editor: str, to: Result
+) -> None:
     """With no editor named, each key looks like another editor's."""
     top = passage.text.find("\n", passage.lines[0][0] - CHARACTERS_ABOVE) + 1
     places = (place for line in passage.lines for place in passage.places(line))
@@ -73,7 +75,7 @@ def num_read_by(replica: LlamaServer) -> int:
 
 
 def run(
-    model: Path, passages: Sequence[Passage], num_keys: int, *, size: int, names_editors: bool
+    model: Path, passages: Sequence[TypingPassage], num_keys: int, *, size: int, names_editors: bool
 ) -> Result:
     result, total = Result(), len(passages) * num_keys
     with ExitStack() as stack, ThreadPoolExecutor(len(passages)) as pool:

@@ -1,17 +1,18 @@
 """Our suggestions beside llama-server's on the same GGUF: hidden lines, or HumanEval."""
 
 import argparse
+import asyncio
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.servers import llama_server, our_server
-from copilot_proxy.clients.evaluation.client import Client
+from copilot_proxy.clients.evaluation.client import CompletionClient
 from copilot_proxy.clients.evaluation.cursors import Case, choose_cases
-from copilot_proxy.clients.evaluation.evaluate import evaluate_cases, evaluate_problems
+from copilot_proxy.clients.evaluation.evaluate import evaluate_path
 from copilot_proxy.clients.evaluation.problems import is_problem_file
 from copilot_proxy.clients.evaluation.report import print_table
-from copilot_proxy.clients.evaluation.scoring import Summary
+from copilot_proxy.clients.evaluation.scoring import Summary, summarise_by_group
 from copilot_proxy.model_store import ModelStore
 from copilot_proxy.settings import load_settings
 
@@ -38,13 +39,22 @@ def main() -> None:
     parser.add_argument("--per-folder", type=int, default=102)
     parser.add_argument("--run-code", action="store_true", help="run the model's code")
     options = parser.parse_args()
-    path, *_ = options.paths
 
-    def evaluate(client: Client, one_line: bool) -> dict[str, Summary]:
-        if is_problem_file(path):
-            return evaluate_problems(client, path, samples=None, seed=0, run_code=options.run_code)
-        cases = cases_in(options.paths, options.per_folder)
-        return evaluate_cases(client, cases, one_line=one_line)
+    def evaluate(url: str, *, is_peer: bool) -> dict[str, Summary]:
+        # The peer has no use for a suffix with this model, and cannot tell where to stop.
+        evaluations = (
+            evaluate_path(
+                CompletionClient(url, sends_suffix=not is_peer, editor_id=None),
+                path,
+                samples=None if is_problem_file(path) else options.per_folder,
+                seed=0,
+                context_characters=CONTEXT_CHARACTERS,
+                one_line=is_peer,
+                run_code=options.run_code,
+            )
+            for path in options.paths
+        )
+        return summarise_by_group([result for each in evaluations for result in asyncio.run(each)])
 
     gguf = ModelStore(load_settings({}).cache_dir).get(options.model).path
     # Nothing is timed here, so the two sides run at once, on a thread each.
@@ -55,9 +65,8 @@ def main() -> None:
         ThreadPoolExecutor() as pool,
     ):
         sides = {
-            "copilot-proxy": pool.submit(evaluate, Client(ours.url), False),
-            # It has no use for a suffix with this model, and cannot tell where to stop.
-            "llama-server": pool.submit(evaluate, Client(peer.url, sends_suffix=False), True),
+            "copilot-proxy": pool.submit(evaluate, ours.url, is_peer=False),
+            "llama-server": pool.submit(evaluate, peer.url, is_peer=True),
         }
         for side, rows in sides.items():
             print(side)

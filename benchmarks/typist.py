@@ -21,10 +21,10 @@ import psutil
 from benchmarks import projects
 from benchmarks.servers import llama_server, our_server
 from benchmarks.workspaces import wait_until_indexed, workspace_flags
-from copilot_proxy.clients.bench.editor import BenchClient
 from copilot_proxy.clients.bench.figures import figures, summarise, with_intervals
-from copilot_proxy.clients.bench.passages import TYPISTS_FILES, Passage, typists_passages
+from copilot_proxy.clients.bench.passages import TYPISTS_FILES, TypingPassage, typists_passages
 from copilot_proxy.clients.bench.typist import Tally, Typist
+from copilot_proxy.clients.evaluation.client import CompletionClient
 from copilot_proxy.clients.evaluation.report import print_intervals, with_progress
 from copilot_proxy.model_store import ModelStore
 from copilot_proxy.settings import load_settings
@@ -38,7 +38,7 @@ class Side(NamedTuple):
     server: psutil.Process
     is_busy: bool
 
-    def type(self, passage: Passage) -> Tally:
+    def type(self, passage: TypingPassage) -> Tally:
         with _rival_program() if self.is_busy else ExitStack():
             tally = asyncio.run(self.typist.type(passage))
         # What this server still does in the background must not slow the next one.
@@ -72,7 +72,9 @@ def start_side(
         if "workspace" in words:
             wait_until_indexed(server)
         # The peer does best when it is left to finish each request, as llama.vim leaves it.
-        typist = Typist(BenchClient(server.url, sends_suffix=not is_peer), hangs_up=not is_peer)
+        typist = Typist(
+            CompletionClient(server.url, sends_suffix=not is_peer), hangs_up=not is_peer
+        )
         yield Side(typist, psutil.Process(server.pid), "busy" in words)
 
 
@@ -85,7 +87,7 @@ def _rival_program() -> Iterator[None]:
             rival.kill()
 
 
-def choose_passages(set_name: str, num_files: int, seed: int) -> list[Passage]:
+def choose_passages(set_name: str, num_files: int, seed: int) -> list[TypingPassage]:
     """From each project in turn."""
     folders = projects.fetch(set_name)
     each = (

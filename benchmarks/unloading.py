@@ -11,7 +11,7 @@ import psutil
 from benchmarks.servers import Server, our_server
 from benchmarks.typist import choose_passages
 from benchmarks.vocabularies import DEFAULT_MODELS, random_model
-from copilot_proxy.clients.bench.passages import Passage
+from copilot_proxy.clients.bench.passages import TypingPassage
 from copilot_proxy.clients.bench.typist import request_at
 from copilot_proxy.service.launch import HUGE_PAGES
 from copilot_proxy.service.running import running_servers
@@ -21,7 +21,7 @@ CHARACTERS_ABOVE = 600  # fills a first window, and leaves little to be prefetch
 NUM_TOKENS = 4  # a usual suggestion; random weights would never end one
 
 
-def seconds_to_answer(server: Server, passage: Passage) -> float:
+def seconds_to_answer(server: Server, passage: TypingPassage) -> float:
     body = request_at(passage, passage.lines[0][0], 1)
     body |= {"prompt": str(body["prompt"])[-CHARACTERS_ABOVE:], "suffix": "\n"}
     body |= {"max_tokens": NUM_TOKENS, "min_confidence": 0, "temperature": 0}

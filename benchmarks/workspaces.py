@@ -10,14 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.servers import Server
-from copilot_proxy.clients.bench.passages import Passage
+from copilot_proxy.clients.bench.passages import TypingPassage
 from copilot_proxy.config.workspaces import delete_index
 
 _TESTS_AND_TRANSLATIONS = re.compile(r"(\b|_)(tests?|specs?|locales?|i18n)(\b|_)|[a-z]Tests?\b")
 
 
 @contextmanager
-def workspace_flags(folders: Sequence[Path], passages: Sequence[Passage]) -> Iterator[list[object]]:
+def workspace_flags(
+    folders: Sequence[Path], passages: Sequence[TypingPassage]
+) -> Iterator[list[object]]:
     """Each passage's lines are taken out of its file."""
     with tempfile.TemporaryDirectory() as scratch:
         copies = {folder: Path(scratch, folder.name).resolve() for folder in folders}
@@ -47,5 +49,5 @@ def _duplicating(_: str, names: list[str]) -> list[str]:
     return [name for name in names if _TESTS_AND_TRANSLATIONS.search(name)]
 
 
-def _without_its_lines(passage: Passage) -> str:
+def _without_its_lines(passage: TypingPassage) -> str:
     return passage.text[: passage.lines[0][0]] + passage.text[passage.lines[-1][1] :]

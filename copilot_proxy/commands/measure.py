@@ -1,6 +1,5 @@
 """The `eval` and `bench` commands. They import the rest when run, so that --help stays quick."""
 
-from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +7,6 @@ from typer import Argument, Option, Typer
 
 from copilot_proxy.commands.editors import ApiKey
 
-DEFAULT_SAMPLES = 120
 DEFAULT_URL = "http://127.0.0.1:5000"
 
 Url = Annotated[str, Option(help="Any OpenAI-style server.")]
@@ -27,11 +25,7 @@ def evaluate(
     api_key: ApiKey = None,
     samples: Annotated[
         int | None,
-        Option(
-            min=1,
-            help="How many cases.",
-            show_default=f"{DEFAULT_SAMPLES} cursors, or every problem",
-        ),
+        Option(min=1, help="How many cases.", show_default="120 cursors, or every problem"),
     ] = None,
     seed: Seed = 0,
     context_characters: Annotated[int, Option(min=0, help="Sent from above a cursor.")] = 2000,
@@ -47,30 +41,25 @@ def evaluate(
 
     Example: copilot-proxy eval . --samples 60 --wrong
     """
-    from copilot_proxy.clients.evaluation.client import Client
-    from copilot_proxy.clients.evaluation.cursors import choose_cases
-    from copilot_proxy.clients.evaluation.evaluate import evaluate_cases, evaluate_problems
-    from copilot_proxy.clients.evaluation.problems import is_problem_file
-    from copilot_proxy.clients.evaluation.report import print_results
-    from copilot_proxy.clients.evaluation.scoring import Result
+    import asyncio
 
-    results: list[Result] = []
-    with closing(Client(url, model=model, api_key=api_key, sends_suffix=suffix)) as client:
-        if is_problem_file(path):
-            rows = evaluate_problems(
-                client,
-                path,
-                samples=samples,
-                seed=seed,
-                run_code=run_code,
-                on_result=results.append,
-            )
-        else:
-            count = samples or DEFAULT_SAMPLES
-            cases = choose_cases(path, count, seed=seed, context_characters=context_characters)
-            rows = evaluate_cases(client, cases, one_line=one_line, on_result=results.append)
+    from copilot_proxy.clients.evaluation.client import CompletionClient
+    from copilot_proxy.clients.evaluation.evaluate import evaluate_path
+    from copilot_proxy.clients.evaluation.report import print_results
+    from copilot_proxy.clients.evaluation.scoring import summarise_by_group
+
+    evaluation = evaluate_path(
+        CompletionClient(url, model=model, api_key=api_key, sends_suffix=suffix, editor_id=None),
+        path,
+        samples=samples,
+        seed=seed,
+        context_characters=context_characters,
+        one_line=one_line,
+        run_code=run_code,
+    )
+    results = asyncio.run(evaluation)
     wrong = [result for result in results if result.failed] if show_wrong else None
-    print_results(rows, as_json=as_json, wrong=wrong)
+    print_results(summarise_by_group(results), as_json=as_json, wrong=wrong)
 
 
 def bench(
@@ -98,16 +87,13 @@ def bench(
 
     Example: copilot-proxy bench . --files 4
     """
-    from copilot_proxy.clients.bench.command import run_traces
-    from copilot_proxy.clients.bench.editor import BenchClient
+    from copilot_proxy.clients.bench.run import run_traces
     from copilot_proxy.clients.bench.typist import Typist
+    from copilot_proxy.clients.evaluation.client import CompletionClient
     from copilot_proxy.clients.evaluation.report import print_results
 
-    typist = Typist(
-        BenchClient(url, model=model, api_key=api_key, sends_suffix=suffix), hangs_up=hang_up
-    )
-    # Programs read the `typing` row of a bare `bench --json`.
-    names = trace or (["typist", "typing"] if as_json else ["typist"])
+    client = CompletionClient(url, model=model, api_key=api_key, sends_suffix=suffix)
+    typist, names = Typist(client, hangs_up=hang_up), trace or ["typist"]
     print_results(run_traces(typist, names, path, seed=seed, num_files=files), as_json=as_json)
 
 

@@ -1,4 +1,4 @@
-"""What a typist got, each figure with its interval."""
+"""Sums up a typist's run, with a confidence interval for each figure."""
 
 import random
 from collections.abc import Callable, Sequence
@@ -14,7 +14,7 @@ Sample = TypeVar("Sample")
 
 
 def figures(tallies: Sequence[Tally]) -> dict[str, float]:
-    """A figure that does not apply, as when nothing was ever shown, is left out."""
+    """Compute the figures. One that does not apply, as when nothing was shown, is left out."""
     gains = [gain for tally in tallies for gain in tally.gains]
     tabs = [gain for gain in gains if gain > 1]
     verdicts = [verdict for tally in tallies for verdict in tally.verdicts]
@@ -35,7 +35,7 @@ def figures(tallies: Sequence[Tally]) -> dict[str, float]:
 def with_intervals(
     measure: Callable[[Sequence[Sample]], dict[str, float]], passages: Sequence[Sample]
 ) -> Summary:
-    """A 95% bootstrap over whole passages, since the lines of one are alike. One gives none."""
+    """Add 95% bootstrap intervals. Whole passages are resampled, since their lines are alike."""
     chance = random.Random(0)
     count = NUM_RESAMPLES if len(passages) > 1 else 0
     resamples = [measure(chance.choices(passages, k=len(passages))) for _ in range(count)]

@@ -1,9 +1,9 @@
-"""One line being typed, and the ghost text beside it. No clock and no server."""
+"""Models one line being typed, and the ghost text beside it, with no clock or server."""
 
 SHORTEST_TAB = 2  # characters; a Tab for one saves nothing
 
 
-class Line:
+class GhostLine:
     def __init__(self, text: str) -> None:
         self.text = text
         self.cursor = 0
@@ -16,7 +16,7 @@ class Line:
 
     @property
     def ghost(self) -> str:
-        """It stays for as long as the typing agrees with it."""
+        """The ghost text, which stays for as long as the typing agrees with it."""
         agrees = self._predicted.startswith(self.text[: self.cursor])
         return self._predicted[self.cursor :] if agrees else ""
 
@@ -26,14 +26,14 @@ class Line:
         return list(self._verdicts.values())
 
     def show(self, answer: str, asked_at: int) -> None:
-        """The answer for an earlier cursor is shown too, if the typing since agrees with it."""
+        """Show an answer. One for an earlier cursor counts if the typing since agrees with it."""
         self._predicted = self.text[:asked_at] + answer.partition("\n")[0].rstrip()
         is_right = self.text.startswith(self._predicted)
         if len(self.ghost) >= (SHORTEST_TAB if is_right else 1):
             self._verdicts[self._predicted] = is_right
 
     def press(self) -> int:
-        """Tab if all of the ghost text is right, else the next character. Returns the gain."""
+        """Press Tab if all the ghost text is right, else the next key. Return the gain."""
         ghost = self.ghost
         is_tab = len(ghost) >= SHORTEST_TAB and self.text.startswith(ghost, self.cursor)
         gain = len(ghost) if is_tab else 1

@@ -9,7 +9,12 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from copilot_proxy.clients.evaluation.sources import code_lines, read_source, source_files
+from copilot_proxy.clients.evaluation.sources import (
+    code_lines,
+    explain_skipped_files,
+    read_source,
+    source_files,
+)
 from copilot_proxy.errors import SetupError
 
 TYPISTS_FILES, TYPISTS_LINES = 30, 5
@@ -27,23 +32,23 @@ class TypingPoint(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Passage:
+class TypingPassage:
     path: Path
     text: str
     lines: tuple[tuple[int, int], ...]  # each from after its indent, which the editor supplies
 
     def places(self, line: tuple[int, int]) -> Iterator[TypingPoint]:
-        """The cursor before each of a line's characters."""
+        """Yield the cursor before each of a line's characters."""
         start, end = line
         for cursor in range(start, end):
             yield TypingPoint(self.text[:cursor], self.text[cursor:end], self.text[end:])
 
 
-def typists_passages(path: Path | None, count: int | None, *, seed: int) -> list[Passage]:
-    """A small folder gives what it has, shorter passages too, unless a count is asked for."""
+def typists_passages(path: Path | None, count: int | None, *, seed: int) -> list[TypingPassage]:
+    """Choose the typist's passages. Unless a count is given, a small folder may give fewer."""
     wanted = count or TYPISTS_FILES
-    whole: list[Passage] = []
-    short: list[Passage] = []
+    whole: list[TypingPassage] = []
+    short: list[TypingPassage] = []
     for passage in _passages(path, TYPISTS_LINES, TYPISTS_CHARACTERS_ABOVE, f"typist {seed}"):
         (whole if len(passage.lines) == TYPISTS_LINES else short).append(passage)
         if len(whole) == wanted:
@@ -55,8 +60,8 @@ def typists_passages(path: Path | None, count: int | None, *, seed: int) -> list
 
 def choose_passages(
     path: Path | None, count: int, *, num_lines: int, characters_above: int, seed: int
-) -> list[Passage]:
-    """One of exactly `num_lines` from each of `count` files."""
+) -> list[TypingPassage]:
+    """Choose one passage of exactly `num_lines` lines from each of `count` files."""
     found = _passages(path, num_lines, characters_above, seed, fewest_lines=num_lines)
     passages = list(islice(found, count))
     _require(count, passages, path, characters_above)
@@ -69,8 +74,8 @@ def last_lines(text: str, length: int) -> str:
 
 def _passages(
     path: Path | None, num_lines: int, characters_above: int, seed: int | str, fewest_lines: int = 1
-) -> Iterator[Passage]:
-    """One from each file. With no path, they come from Python's standard library."""
+) -> Iterator[TypingPassage]:
+    """Yield one passage from each file. With no path, use Python's standard library."""
     files = sorted(source_files(path) if path else _LIBRARY.glob("*.py"))
     chance = random.Random(seed)
     chance.shuffle(files)
@@ -78,19 +83,24 @@ def _passages(
         text = read_source(file).replace("\r\n", "\n")
         runs = [run for run in _runs(text, num_lines) if run[0][0] >= characters_above]
         if (longest := max(map(len, runs), default=0)) >= fewest_lines:
-            yield Passage(file, text, chance.choice([run for run in runs if len(run) == longest]))
+            yield TypingPassage(
+                file, text, chance.choice([run for run in runs if len(run) == longest])
+            )
 
 
-def _require(count: int, passages: list[Passage], path: Path | None, characters_above: int) -> None:
+def _require(
+    count: int, passages: list[TypingPassage], path: Path | None, characters_above: int
+) -> None:
     if len(passages) < count:
         raise SetupError(
-            f"This trace needs {count} source files with code past their first "
+            (path and explain_skipped_files(path))
+            or f"This trace needs {count} source files with code past their first "
             f"{characters_above:,} characters, and {path or _LIBRARY} has {len(passages)}."
         )
 
 
 def _runs(text: str, length: int) -> Iterator[tuple[tuple[int, int], ...]]:
-    """For each line of code, the stretch that it ends, of up to so many lines."""
+    """For each line of code, yield the run of at most `length` adjacent lines that it ends."""
     code = _DOCSTRING.sub(lambda prose: " " * len(prose[0]), text)
     run: list[tuple[int, int]] = []
     for line in code_lines(code):

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from copilot_proxy.clients.bench.editor import BenchClient
-from copilot_proxy.clients.bench.ghost import Line
-from copilot_proxy.clients.bench.passages import Passage, last_lines
+from copilot_proxy.clients.bench.ghost import GhostLine
+from copilot_proxy.clients.bench.passages import TypingPassage, last_lines
+from copilot_proxy.clients.evaluation.client import CompletionClient
 from copilot_proxy.clients.evaluation.parsing import LANGUAGES
 
 PREFIX_LENGTH, SUFFIX_LENGTH = 4000, 1000  # characters
@@ -19,7 +19,7 @@ MAX_TOKENS = 48
 
 @dataclass(frozen=True, slots=True)
 class TypingPace:
-    """In seconds."""
+    """The pauses between keys, in seconds."""
 
     key: float = 0.17  # the median of a lognormal
     sigma: float = 0.4
@@ -41,23 +41,27 @@ class Tally:
 
 @dataclass(frozen=True, slots=True)
 class Typist:
-    editor: BenchClient
+    editor: CompletionClient
     pace: TypingPace = field(default_factory=TypingPace)
     # The editor hangs up at each key. If not, it lets a request finish before it sends the next.
     hangs_up: bool = True
 
-    async def type(self, passage: Passage) -> Tally:
+    async def type(self, passage: TypingPassage) -> Tally:
         tally = Tally(num_lines=len(passage.lines))
         async with self.editor:
             for start, end in passage.lines:
                 is_first = (start, end) == passage.lines[0]
                 pause = self.pace.before_file if is_first else self.pace.before_line
-                line = Line(passage.text[start:end])
+                line = GhostLine(passage.text[start:end])
                 await self._type_line(line, partial(request_at, passage, start), pause, tally)
         return tally
 
     async def _type_line(
-        self, line: Line, request: Callable[[int], dict[str, object]], pause: float, tally: Tally
+        self,
+        line: GhostLine,
+        request: Callable[[int], dict[str, object]],
+        pause: float,
+        tally: Tally,
     ) -> None:
         # Drawn by place and not by key, so that every server meets the same rhythm.
         chance, pace = random.Random(line.text), self.pace
@@ -91,8 +95,8 @@ class Typist:
         tally.verdicts += line.verdicts
 
 
-def request_at(passage: Passage, line_start: int, cursor: int) -> dict[str, object]:
-    """As Copilot asks. The lines that are yet to be typed are not in the file."""
+def request_at(passage: TypingPassage, line_start: int, cursor: int) -> dict[str, object]:
+    """Build the request that Copilot would send. Lines yet to be typed are not in the file."""
     below = passage.text[passage.lines[-1][1] :][:SUFFIX_LENGTH]
     language = LANGUAGES.get(passage.path.suffix, "")
     return {
@@ -105,7 +109,7 @@ def request_at(passage: Passage, line_start: int, cursor: int) -> dict[str, obje
 
 
 async def _hang_up(asking: "asyncio.Task[None] | None") -> None:
-    """Raises what the request had failed with."""
+    """Cancel the request in flight. If it had already failed, raise its error."""
     if asking is not None:
         asking.cancel()
         await asyncio.wait([asking])

@@ -8,10 +8,15 @@ from pathlib import Path
 from typing import Literal
 
 from copilot_proxy.clients.evaluation.parsing import LANGUAGES
-from copilot_proxy.clients.evaluation.sources import code_lines, read_source, source_files
+from copilot_proxy.clients.evaluation.sources import (
+    code_lines,
+    explain_skipped_files,
+    read_source,
+    source_files,
+)
 from copilot_proxy.errors import SetupError
 
-Kind = Literal["after the indent", "mid-line", "in closed brackets"]
+CursorKind = Literal["after the indent", "mid-line", "in closed brackets"]
 
 # Cursors come in groups, as edits do, and a group's prompts all begin at the same line.
 CURSORS_PER_GROUP, LINES_PER_GROUP = 6, 16
@@ -19,13 +24,13 @@ SUFFIX_CHARACTERS = 1000
 _CALL_AT_END = re.compile(r"\((?P<inside>[^()]{3,})(?P<closers>\)+[;,]?)$")
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True)
 class Case:
     path: Path
-    kind: Kind
     above: str  # all the file before the cursor
     hidden: str
     below: str  # all the file after the hidden text
+    kind: CursorKind | None = None  # None for a line of a HumanEval problem
     prompt_start: int = 0
 
     @property
@@ -39,7 +44,7 @@ class Case:
 
 
 def choose_cases(path: Path, count: int, *, seed: int, context_characters: int) -> list[Case]:
-    """Fewer than `count` if the code has no more lines."""
+    """Choose `count` cases, or fewer if the code has no more lines."""
     chance = random.Random(seed)
     files = sorted(source_files(path))
     chance.shuffle(files)
@@ -52,7 +57,8 @@ def choose_cases(path: Path, count: int, *, seed: int, context_characters: int) 
             cases += group
             sources.append(source)
     if not cases:
-        raise SetupError(f"{path} holds no code to hide in a {', '.join(LANGUAGES)} file.")
+        no_code = f"{path} holds no code to hide in a {', '.join(LANGUAGES)} file."
+        raise SetupError(explain_skipped_files(path) or no_code)
     return cases[:count]
 
 
@@ -67,21 +73,11 @@ def _groups(path: Path, chance: random.Random, context_characters: int) -> Itera
         cases = []
         for index in sorted(chance.sample(range(len(group)), min(CURSORS_PER_GROUP, len(group)))):
             kind, start, end = _place_cursor(group[index], chance)
-            above, hidden, below = text[:start], text[start:end], text[end:]
-            cases.append(
-                Case(
-                    path=path,
-                    kind=kind,
-                    above=above,
-                    hidden=hidden,
-                    below=below,
-                    prompt_start=prompt_start,
-                )
-            )
+            cases.append(Case(path, text[:start], text[start:end], text[end:], kind, prompt_start))
         yield cases
 
 
-def _place_cursor(line: re.Match[str], chance: random.Random) -> tuple[Kind, int, int]:
+def _place_cursor(line: re.Match[str], chance: random.Random) -> tuple[CursorKind, int, int]:
     start, end = line.span(1)
     call = _CALL_AT_END.search(line[1])
     if call and chance.random() < 0.5:

@@ -1,4 +1,4 @@
-"""Whether a file still parses."""
+"""Checks whether a file still parses once a suggestion is inserted."""
 
 import ast
 import warnings
@@ -13,12 +13,13 @@ LANGUAGES = {ending: name for ending in _EXTENSIONS.split() if (name := grammar_
 
 
 def still_parses(original: str, edited: str, extension: str) -> bool | None:
-    """None if that cannot be told. Grammars trip on some good code, so only new errors count."""
+    """Tell whether the edit added no syntax error, or return None if that cannot be told."""
     language = LANGUAGES.get(extension)
     if language is None:
         return None
     if language == "python":  # Python's own parser also checks the indentation
         return _is_python(edited) if _is_python(original) else None
+    # Grammars trip on some good code, so only new errors count.
     parser = Parser(load_grammar(language))
     before, after = (parser.parse(text.encode(errors="replace")) for text in (original, edited))
     return _num_errors(after.root_node) <= _num_errors(before.root_node)

@@ -1,4 +1,4 @@
-"""Progress while an evaluation runs, and its table."""
+"""Prints the progress and the results of `eval` and `bench`."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -41,7 +41,7 @@ _FAULTS = {
 
 
 def with_progress(items: Sequence[T], label: str) -> Iterator[T]:
-    """A bar on a terminal; in a log, a line for each tenth."""
+    """Yield the items, and show progress: a bar on a terminal, or a line for each tenth."""
     console = Console(stderr=True)
     if console.is_terminal:
         yield from track(items, label, console=console, transient=True)
@@ -70,7 +70,7 @@ def print_results(
 
 
 def _describe(result: Result) -> str:
-    """The texts are quoted, so that white space shows and no escape code reaches the terminal."""
+    """Describe a wrong case. Quoting shows white space, and keeps escape codes off the terminal."""
     attempt = result.attempt
     line = (attempt.before + "▮" + attempt.after).strip()
     texts = {"line": line, "expected": attempt.expected, "suggested": attempt.suggested}

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 from rapidfuzz.distance import Levenshtein
 
-from copilot_proxy.clients.evaluation.client import Answer
 from copilot_proxy.clients.evaluation.cursors import Case
-from copilot_proxy.clients.evaluation.parsing import still_parses
+from copilot_proxy.clients.evaluation.parsing import LANGUAGES, still_parses
 
 Summary = dict[str, float | None]
 CHECKS = "exact_match", "parses", "nothing_doubled", "passes_tests"
@@ -16,7 +15,7 @@ CHECKS = "exact_match", "parses", "nothing_doubled", "passes_tests"
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Attempt:
-    """A case as a reader needs it."""
+    """What `eval --wrong` prints of one case."""
 
     place: str  # a file and a line, or a problem's name
     before: str = ""  # the cursor's line, up to the cursor
@@ -27,10 +26,12 @@ class Attempt:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Result:
-    """None where a measure does not apply."""
+    """The scores of one suggestion. A measure that does not apply is None."""
 
     attempt: Attempt
     seconds: float
+    kind: str | None = None  # this and the language each have rows in the summary
+    language: str | None = None
     exact_match: bool | None = None
     edit_similarity: float | None = None
     parses: bool | None = None
@@ -42,14 +43,14 @@ class Result:
         return [check for check in CHECKS if getattr(self, check) is False]
 
 
-def score(case: Case, answer: Answer) -> Result:
-    first_line = answer.text.partition("\n")[0].rstrip()
+def score(case: Case, suggestion: str, seconds: float = 0.0) -> Result:
+    first_line = suggestion.partition("\n")[0].rstrip()
     rest_of_line = case.below.partition("\n")[0].rstrip()
     # Repeating the rest of the line is still a right guess; that fault is counted apart.
     truths = case.hidden.rstrip(), (case.hidden + rest_of_line).rstrip()
     is_exact = first_line in truths
-    original, edited = (case.above + text + case.below for text in (case.hidden, answer.text))
-    is_doubled = first_line != truths[0] or _doubles(case, answer.text)
+    original, edited = (case.above + text + case.below for text in (case.hidden, suggestion))
+    is_doubled = first_line != truths[0] or _doubles(case, suggestion)
     line_number = case.above.count("\n") + 1
     return Result(
         attempt=Attempt(
@@ -57,9 +58,11 @@ def score(case: Case, answer: Answer) -> Result:
             before=case.above.rpartition("\n")[2],
             after=rest_of_line,
             expected=case.hidden,
-            suggested=answer.text,
+            suggested=suggestion,
         ),
-        seconds=answer.seconds,
+        seconds=seconds,
+        kind=case.kind,
+        language=case.kind and LANGUAGES.get(case.path.suffix, "other"),
         exact_match=is_exact,
         edit_similarity=max(Levenshtein.normalized_similarity(first_line, t) for t in truths),
         parses=still_parses(original, edited, case.path.suffix),
@@ -78,8 +81,17 @@ def _net_closers(text: str) -> int:
     return sum(map(text.count, ")]}")) - sum(map(text.count, "([{"))
 
 
+def summarise_by_group(results: Sequence[Result]) -> dict[str, Summary]:
+    """Summarise all results, then each kind of cursor, then each language."""
+    rows = {"all": summarise(results)}
+    for labels in [r.kind for r in results], [r.language for r in results]:
+        for label in sorted(filter(None, set(labels))):
+            rows[label] = summarise([r for r in results if label in (r.kind, r.language)])
+    return rows
+
+
 def summarise(results: Sequence[Result]) -> Summary:
-    """Shares run from 0 to 1, each over the cases to which it applies."""
+    """Average each measure, from 0 to 1, over the cases to which it applies."""
     milliseconds = [1000 * result.seconds for result in results]
     measures = "exact_match", "edit_similarity", "parses", "nothing_doubled", "passes_tests"
     return {

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from copilot_proxy.clients.evaluation.parsing import LANGUAGES
+from copilot_proxy.errors import SetupError
 
 LINE_LENGTHS = range(8, 121)
 MAX_FILE_BYTES = 500_000
@@ -25,15 +26,35 @@ def source_files(path: Path) -> Iterator[Path]:
 
 
 def read_source(path: Path) -> str:
-    """Empty for what is unreadable, not UTF-8, or too large to be source code."""
-    with suppress(OSError, UnicodeError):
-        if path.is_file() and path.stat().st_size <= MAX_FILE_BYTES:
-            return path.read_bytes().decode("utf-8-sig")
+    """Return the file's text, or "" for a file that is skipped."""
+    with suppress(SetupError):
+        return _read(path)
     return ""
 
 
+def explain_skipped_files(path: Path) -> str | None:
+    """Name the first source file under `path` that is skipped, and say why."""
+    for file in sorted(source_files(path)):
+        try:
+            _read(file)
+        except SetupError as cause:
+            return f"Too little code can be read in {path}: {cause}."
+    return None
+
+
+def _read(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise SetupError(f"{path} is larger than {MAX_FILE_BYTES:,} bytes")
+        return path.read_bytes().decode("utf-8-sig") if path.is_file() else ""
+    except UnicodeError:
+        raise SetupError(f"{path} is not UTF-8") from None
+    except OSError as error:
+        raise SetupError(f"{path}: {error.strerror}") from None
+
+
 def code_lines(text: str) -> list[re.Match[str]]:
-    """The lines worth suggesting. Each match's group is the line without its indent."""
+    """Find the lines worth suggesting. A match's first group is the line without its indent."""
     return [
         line
         for line in re.finditer(r"^[ \t]*(\S(?:.*\S)?)", text, re.M)

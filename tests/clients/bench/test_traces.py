@@ -4,10 +4,17 @@ import subprocess
 
 import pytest
 
-from copilot_proxy.clients.bench.command import run_traces
-from copilot_proxy.clients.bench.editor import BenchClient
-from copilot_proxy.clients.bench.replay import Wait, replay, summarise
-from copilot_proxy.clients.bench.traces import TRACES, WINDOW, Key, choose_traces
+from copilot_proxy.clients.bench.run import run_traces
+from copilot_proxy.clients.bench.traces import (
+    TRACES,
+    WINDOW,
+    TraceKey,
+    Wait,
+    choose_traces,
+    replay,
+    summarise,
+)
+from copilot_proxy.clients.evaluation.client import CompletionClient
 from copilot_proxy.errors import SetupError
 from tests.quick import too_slow_for_quick
 from tests.scripted import HANG, ScriptedEngine, serving
@@ -49,7 +56,7 @@ def test_a_wrong_name_or_too_little_code_is_refused(tmp_path):
 
 def test_the_figures():
     def wait(path, seconds, rest, text):
-        return Wait(Key(body={}, rest=rest, path=path), seconds, text)
+        return Wait(TraceKey(body={}, rest=rest, path=path), seconds, text)
 
     waits = [wait("a", 4, "x", "x \ny"), wait("a", 1, None, ""), wait("b", 2, "x", None)]
     expected = {"mean_ms": 7000 / 3, "median_ms": 2000, "p90_ms": 4000, "new_file_ms": 3000}
@@ -58,11 +65,11 @@ def test_the_figures():
 
 def test_a_hurried_key_waits_for_the_answer_to_a_later_one():
     keys = [
-        Key(body={"prompt": "a", "max_tokens": 2}, rest="x", path="", waits=False),
-        Key(body={"prompt": "b", "max_tokens": 1}, rest="x", path=""),
+        TraceKey(body={"prompt": "a", "max_tokens": 2}, rest="x", path="", waits=False),
+        TraceKey(body={"prompt": "b", "max_tokens": 1}, rest="x", path=""),
     ]
     with serving(ScriptedEngine("x", HANG)) as server:
-        dropped, answered = asyncio.run(replay(BenchClient(server.url), keys))
+        dropped, answered = asyncio.run(replay(CompletionClient(server.url), keys))
     assert (dropped.text, answered.text) == (None, "x")
     assert dropped.seconds > answered.seconds
 
@@ -73,6 +80,8 @@ def test_the_command_replays_a_folder_of_ones_own(tmp_path):
     with serving(ScriptedEngine(")", "\n")) as server:
         command = [*COMMAND, "bench", tmp_path, "--files", "1", "--url", server.url, "--json"]
         rows = json.loads(subprocess.check_output(command))["results"]
+        assert list(rows) == ["typist"]
+        rows |= json.loads(subprocess.check_output([*command, "--trace", "typing"]))["results"]
     assert rows["typing"]["keys"] == 24
     assert 0 < rows["typing"]["right"] < 1
     assert (rows["typist"]["lines"], rows["typist"]["keys"], rows["typist"]["saved"]) == (3, 24, 0)

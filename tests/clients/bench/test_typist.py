@@ -4,13 +4,13 @@ from pathlib import Path
 import pytest
 
 from copilot_proxy.clients.bench.figures import figures, summarise
-from copilot_proxy.clients.bench.ghost import Line
-from copilot_proxy.clients.bench.passages import Passage, typists_passages
+from copilot_proxy.clients.bench.ghost import GhostLine
+from copilot_proxy.clients.bench.passages import TypingPassage, typists_passages
 from copilot_proxy.clients.bench.typist import Tally, TypingPace, Typist, request_at
 from copilot_proxy.errors import ProxyError, SetupError
 
 TEXT = "import os\nsize = len(os.name)\nprint(size)\nexit()\n"
-PASSAGE = Passage(Path("a.py"), TEXT, ((10, 29), (30, 41)))
+PASSAGE = TypingPassage(Path("a.py"), TEXT, ((10, 29), (30, 41)))
 QUICK = TypingPace(key=0.001, after_tab=0.001, before_line=0.001, before_file=0.001)
 
 
@@ -36,7 +36,7 @@ def type_with(answer, **options):
 
 
 def test_ghost_text_stays_while_the_typing_agrees_and_counts_once():
-    line = Line("total = 1")
+    line = GhostLine("total = 1")
     line.show("total += 1", 0)
     for _ in "total ":
         assert line.press() == 1
@@ -47,7 +47,7 @@ def test_ghost_text_stays_while_the_typing_agrees_and_counts_once():
 
 
 def test_tab_takes_only_a_whole_right_text_of_two_characters_or_more():
-    line = Line("abcdef")
+    line = GhostLine("abcdef")
     line.show("a", 0)
     assert (line.press(), line.verdicts) == (1, [])
     line.show("bcd \nwrong", 1)
@@ -55,7 +55,7 @@ def test_tab_takes_only_a_whole_right_text_of_two_characters_or_more():
 
 
 def test_an_empty_answer_erases_and_a_late_one_shows_what_is_left_of_it():
-    line = Line("abcdef")
+    line = GhostLine("abcdef")
     line.show("abx", 0)
     line.show("", 0)
     assert line.press() == 1

@@ -2,11 +2,12 @@ from pathlib import Path
 
 import pytest
 
-from copilot_proxy.clients.evaluation.client import Answer
+from copilot_proxy.clients.bench.passages import typists_passages
 from copilot_proxy.clients.evaluation.cursors import Case, choose_cases
 from copilot_proxy.clients.evaluation.parsing import still_parses
 from copilot_proxy.clients.evaluation.running import passes
 from copilot_proxy.clients.evaluation.scoring import score
+from copilot_proxy.errors import SetupError
 
 CASE = Case(path=Path("a.py"), kind="mid-line", above="print(", hidden="a, b", below=")\nrun()\n")
 
@@ -22,7 +23,7 @@ CASE = Case(path=Path("a.py"), kind="mid-line", above="print(", hidden="a, b", b
     ],
 )
 def test_a_suggestion_is_judged(text, exact, parses, nothing_doubled):
-    result = score(CASE, Answer(text, 0.1))
+    result = score(CASE, text)
     assert (result.exact_match, result.parses, result.nothing_doubled) == (
         exact,
         parses,
@@ -31,7 +32,7 @@ def test_a_suggestion_is_judged(text, exact, parses, nothing_doubled):
 
 
 def test_edit_similarity():
-    assert score(CASE, Answer("a, c", 0.1)).edit_similarity == 0.75
+    assert score(CASE, "a, c").edit_similarity == 0.75
 
 
 @pytest.mark.parametrize(
@@ -88,3 +89,24 @@ def test_an_endless_program_is_stopped():
 def test_a_program_sees_no_secret(monkeypatch):
     monkeypatch.setenv("HF_TOKEN", "secret")
     assert passes("import os; assert 'HF_TOKEN' not in os.environ")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("import os\nprint('café')\n".encode("cp1252"), "a.py is not UTF-8"),
+        ("import os\nprint('café')\n".encode("utf-16"), "a.py is not UTF-8"),
+        (b"print(1000)\n" * 50_000, "a.py is larger than 500,000 bytes"),
+        (None, "a.py: No such file"),
+    ],
+    ids=["cp1252", "utf-16", "large", "broken link"],
+)
+def test_eval_and_bench_say_why_a_folder_gives_no_code(tmp_path, content, cause):
+    if content:
+        (tmp_path / "a.py").write_bytes(content)
+    else:
+        (tmp_path / "a.py").symlink_to("gone.py")
+    with pytest.raises(SetupError, match=cause):
+        choose_cases(tmp_path, 1, seed=0, context_characters=99)
+    with pytest.raises(SetupError, match=cause):
+        typists_passages(tmp_path, None, seed=0)

@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Sequence
 from pathlib import Path
 
-from copilot_proxy.clients.bench import figures, replay
+from copilot_proxy.clients.bench import figures
 from copilot_proxy.clients.bench.passages import typists_passages
-from copilot_proxy.clients.bench.traces import TRACES, choose_traces
+from copilot_proxy.clients.bench.traces import TRACES, choose_traces, replay, summarise
 from copilot_proxy.clients.bench.typist import Typist
 from copilot_proxy.clients.evaluation.report import with_progress
 from copilot_proxy.clients.evaluation.scoring import Summary
@@ -26,7 +26,7 @@ def run_traces(
     passages = typists_passages(path, num_files, seed=seed) if TYPIST in names else []
     fixed = choose_traces([n for n in names if n != TYPIST], path, seed=seed, num_files=num_files)
     rows = {
-        name: replay.summarise(asyncio.run(replay.replay(typist.editor, with_progress(keys, name))))
+        name: summarise(asyncio.run(replay(typist.editor, with_progress(keys, name))))
         for name, keys in fixed.items()
     }
     if passages:
