@@ -8,7 +8,7 @@ _M_ARENA_MAX = -8
 
 
 def share_one_arena() -> None:
-    """Call it before any thread starts: the free end of a thread's own arena cannot be trimmed."""
+    """Makes all threads share the one arena that glibc can trim. Call it before any starts."""
     _ask_glibc("mallopt", _M_ARENA_MAX, 1)
 
 

@@ -10,7 +10,7 @@ FEWEST_KEPT, MOST_KEPT, MAX_BYTES = 2, 8, 256 * 2**20  # for each slot
 
 
 def with_checkpoint(earlier: Checkpoints, length: int, state: State) -> Checkpoints:
-    """They thin out with their distance from the end, as edits do."""
+    """Adds a checkpoint and drops one if there are too many, keeping most near the end."""
     kept = {**earlier, length: state}
     if len(kept) > max(FEWEST_KEPT, min(MOST_KEPT, MAX_BYTES // state.nbytes)):
         ends = [0, *sorted(kept)]

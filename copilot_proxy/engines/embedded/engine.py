@@ -38,7 +38,7 @@ class EmbeddedEngine:
         swaps: bool = True,
         known: Model | None = None,
     ) -> None:
-        """`known` is what an earlier engine found in this very file, which makes a start quick."""
+        """`known` is an earlier engine's model for the same file. It skips checks and warm-up."""
         use_gpu = should_use_gpu(device, has_gpu=has_gpu())
         if not known:
             check_model_file(path)
@@ -62,9 +62,9 @@ class EmbeddedEngine:
             )
         except SetupError as error:
             raise SetupError(f"Cannot make {size}: {error}. Lower --context or --slots.") from None
-        self._pace = ThreadTuner(size.num_threads)
+        self._tuner = ThreadTuner(size.num_threads)
         if known:
-            self._pace.prefill_speed = known.prefill_speed
+            self._tuner.prefill_speed = known.prefill_speed
         else:
             self._warm_up(min(size.chunk_size, size.context_length))
         self.model = Model(
@@ -73,15 +73,16 @@ class EmbeddedEngine:
             context_length=size.context_length,
             abilities=Abilities(background_work=True, searches_spellings=True, mixes_counts=True),
             max_parallel_jobs=size.num_slots,
-            reading_speed=self._pace.prefill_speed,
+            reading_speed=self._tuner.prefill_speed,
             engine_name="llama.cpp",
             is_compute_bound=not use_gpu,
         )
         self.model.tokenizer.build_tables()
-        self._swap = SwapSpace(size.swap_bytes if swaps else 0)
+        self._swap = SwapSpace(size.swap_bytes)
+        self._swaps = swaps
         self._scheduler = Scheduler(
             self._context,
-            self._pace,
+            self._tuner,
             num_slots=size.num_slots,
             chunk_size=size.chunk_size,
             swap=self._swap,
@@ -91,12 +92,12 @@ class EmbeddedEngine:
         self._is_idle = threading.Event()
         self._prefetcher: Prefetcher | None = None
         has_plain_cache = not (self.weights.is_recurrent or self.weights.sliding_window)
-        if swaps and size.prefetch_length and has_plain_cache:
+        if size.prefetch_length and has_plain_cache:
             with suppress(EngineFailure):  # the slots then do the prefetching themselves
                 self._prefetcher = Prefetcher(
                     self.weights,
                     self._context,
-                    self._pace,
+                    self._tuner,
                     context_length=size.prefetch_length,
                     chunk_size=size.chunk_size,
                     slots_are_idle=self._is_idle,
@@ -108,8 +109,8 @@ class EmbeddedEngine:
 
     async def describe(self) -> Model:
         await self.check_health()
-        if self.model.prefill_speed != self._pace.prefill_speed:
-            self.model = replace(self.model, reading_speed=self._pace.prefill_speed)
+        if self.model.prefill_speed != self._tuner.prefill_speed:
+            self.model = replace(self.model, reading_speed=self._tuner.prefill_speed)
         return self.model
 
     async def check_health(self) -> None:
@@ -156,6 +157,8 @@ class EmbeddedEngine:
             finally:
                 self._prefetcher.cancel(job)
             return
+        if not self._swaps:  # the swap space then only receives the prefetcher's caches
+            job = replace(job, keeps_cache=False)
         sequence = Sequence(job, self.model, emit)
         self._in_slots.add(sequence)
         self._inbox.put(sequence)
@@ -167,11 +170,11 @@ class EmbeddedEngine:
             self._scheduler.cancel(sequence)
 
     def _warm_up(self, num_tokens: int) -> None:
-        """Maps the weights in, and gives the first request a prefill speed to go by."""
+        """Touches the weights, and measures a prefill speed for sizing the first window."""
         for count in 1, num_tokens:
             started_at = time.perf_counter()
             self._context.decode([Span(0, 0, [0] * count, num_logits=1)])
-            self._pace.note_pass(count, time.perf_counter() - started_at)
+            self._tuner.note_pass(count, time.perf_counter() - started_at)
             self._context.truncate(0, 0)
 
     def _run(self) -> None:
@@ -187,7 +190,7 @@ class EmbeddedEngine:
         scheduler.fail_all(EngineUnavailable("The server is shutting down."))
 
     def _receive(self) -> bool:
-        """Take in new sequences, sleeping while there is no work. False means stop."""
+        """Empties the inbox, and sleeps while there is no work. Returns False at shutdown."""
         while self._scheduler.is_idle or not self._inbox.empty():
             if self._scheduler.is_idle:
                 self._is_idle.set()
@@ -203,7 +206,7 @@ class EmbeddedEngine:
 
 
 def _load_weights(path: Path, memory: int, *, use_gpu: bool) -> LlamaModel:
-    """They are read in, so that nothing which happens to the file can reach them."""
+    """Copies the weights into memory if they fit, so that changes to the file cannot harm them."""
     if is_mapped := not use_gpu and path.stat().st_size > memory:
         logger.warning("%s is larger than the free memory. Do not change it while it runs.", path)
     try:

@@ -37,7 +37,7 @@ def _keep_errors(level: int, text: bytes, _: object) -> None:
 
 
 def _take_error() -> str:
-    """The first error that llama.cpp logged since the last call: later ones only repeat it."""
+    """Returns the first error that llama.cpp logged since the last call; later ones repeat it."""
     cause = next(filter(None, _recent_errors), "llama.cpp gave no reason")
     _recent_errors.clear()
     return cause
@@ -58,7 +58,7 @@ class LlamaModel:
     def __init__(
         self, path: Path, *, use_gpu: bool, vocabulary_only: bool = False, is_mapped: bool = False
     ) -> None:
-        """Mapped weights change with their file, and a truncated one ends the process."""
+        """With `is_mapped`, changes to the file reach the weights, and truncating it is fatal."""
         params = c.llama_model_default_params()
         if not hasattr(params, "load_mode"):  # the older bindings of a machine with no compiler
             params.use_mmap = is_mapped
@@ -152,11 +152,11 @@ class Span:
 
 
 class Aborted(Exception):
-    """A forward pass was given up. What it had added to the caches is to be dropped."""
+    """A forward pass was aborted. The caller must drop what it added to the caches."""
 
 
 class LlamaContext:
-    """A KV cache for each slot, and the forward pass over them. For one thread, but `abort`."""
+    """Holds a KV cache for each slot and runs forward passes. Only `abort` is thread-safe."""
 
     def __init__(
         self,
@@ -169,7 +169,7 @@ class LlamaContext:
         flash_attention: bool = True,
         should_abort: Callable[[], bool] | None = None,
     ) -> None:
-        """`should_abort` takes the place of `abort`. A pass waits for its answer."""
+        """`should_abort` replaces `abort`: llama.cpp calls it between operations."""
         params = c.llama_context_default_params()
         params.n_ctx = context_length * num_slots
         params.n_seq_max = num_slots
@@ -200,7 +200,7 @@ class LlamaContext:
         self._batch = c.llama_batch_init(batch_size, 0, 1)
 
     def decode(self, spans: Sequence[Span]) -> list[list[Logits]]:
-        """Each span's logits, which are valid until the next call."""
+        """Runs one batch. Returns each span's logits, which are valid until the next call."""
         batch, size = self._batch, 0
         rows: dict[int, range] = {}
         # Only slots with consecutive ids, in order, share a forward pass.
@@ -227,12 +227,12 @@ class LlamaContext:
         c.llama_set_n_threads(self._handle, count, count)
 
     def abort(self, is_wanted: bool) -> None:
-        """While this is set, a pass on the CPU ends within a millisecond or so."""
+        """Sets or clears the flag that ends a pass on the CPU within about a millisecond."""
         # Recurrent states are changed and moved in place, so half a pass would spoil every slot's.
         self._abort_flag.value = b"!" * (is_wanted and not self.is_recurrent)
 
     def truncate(self, slot: int, length: int) -> bool:
-        """Keep a slot's first tokens. False, and no change, if the model could not go on there."""
+        """Keeps a slot's first tokens. Returns False if the model cannot resume from there."""
         if c.llama_memory_seq_pos_max(self._memory, slot) < length:
             return True
         # Of a sliding window's layers only the last window is saved, so a restored cache may lack
@@ -243,9 +243,9 @@ class LlamaContext:
         return bool(c.llama_memory_seq_rm(self._memory, slot, length, -1))
 
     def save(self, slot: int, *, is_checkpoint: bool = False) -> State:
-        """Also for copies: llama_memory_seq_cp copies a whole buffer, however little is used.
+        """Returns the slot's cache, or as a checkpoint only the part that cannot be truncated.
 
-        A checkpoint holds only the part that cannot be cut back.
+        Copies use this too, as llama_memory_seq_cp copies a whole buffer however little is used.
         """
         flags = c.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY * is_checkpoint
         state = np.empty(c.llama_state_seq_get_size_ext(self._handle, slot, flags), np.uint8)
@@ -265,8 +265,8 @@ class LlamaContext:
     def restore(self, slot: int, state: State) -> None:
         self._load(slot, state, 0)
 
-    def return_to(self, slot: int, length: int, checkpoint: State) -> None:
-        """The checkpoint was saved when the slot held these first tokens."""
+    def rewind(self, slot: int, length: int, checkpoint: State) -> None:
+        """Rewinds the slot to a checkpoint that was saved when it held `length` tokens."""
         self._load(slot, checkpoint, c.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY)
         c.llama_memory_seq_rm(self._memory, slot, length, -1)
 

@@ -10,7 +10,7 @@ ROOT = Path("/")
 
 
 def usable_cores(root: Path = ROOT) -> int:
-    """Physical cores: llama.cpp's threads spin, so one too many slows them all."""
+    """Counts physical cores within the CPU quota. One spinning thread too many slows them all."""
     return max(1, min([_physical_cores(root), *_cpu_quotas(root)]))
 
 

@@ -11,7 +11,7 @@ FEW_CORES = 4
 
 @contextmanager
 def brief_spinning() -> Iterator[None]:
-    """Load OpenMP inside this: it reads the setting once, and no child process should inherit it.
+    """Shortens OpenMP's busy waiting if it is loaded inside this block. Children do not inherit it.
 
     By default its threads spin for milliseconds at each of a token's hundreds of barriers, so a
     compiler that takes one of a few cores can slow generation fiftyfold.

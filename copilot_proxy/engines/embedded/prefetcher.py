@@ -26,7 +26,7 @@ class Prefetcher:
         self,
         weights: LlamaModel,
         slots: LlamaContext,
-        pace: ThreadTuner,
+        tuner: ThreadTuner,
         *,
         context_length: int,
         chunk_size: int,
@@ -41,11 +41,11 @@ class Prefetcher:
             context_length=context_length,
             num_slots=1,
             batch_size=chunk_size,
-            num_threads=pace.num_threads,
+            num_threads=tuner.num_threads,
             should_abort=lambda: self._thread.is_alive() and self._is_pass_useless(),
         )
         self._slot = Slot(self._context, 0, np.empty(0, np.int32))
-        self._pace, self._context_length, self._chunk_size = pace, context_length, chunk_size
+        self._tuner, self._context_length, self._chunk_size = tuner, context_length, chunk_size
         self._slots_are_idle, self._hand_over = slots_are_idle, hand_over
         self._changed = threading.Condition()
         self._wanted: tuple[Job, Emit] | None = None
@@ -55,7 +55,7 @@ class Prefetcher:
         self._thread.start()
 
     def take(self, job: Job, emit: Emit) -> bool:
-        """False if the job is left to the slots."""
+        """Starts prefilling the job's prompt. Returns False if the slots must do it instead."""
         is_suited = self._chunk_size < len(job.prompt_ids) <= self._context_length
         with self._changed:
             if self._wanted or not is_suited:
@@ -65,13 +65,13 @@ class Prefetcher:
         return True
 
     def cancel(self, job: Job) -> None:
-        """The pass under way is only suspended, in case the next job has a use for it."""
+        """Suspends the current pass, which resumes if the next job has the same prefix."""
         with self._changed:
             if self._wanted and self._wanted[0] is job:
                 self._wanted = None
 
     def close(self) -> None:
-        """Once the slots have stopped."""
+        """Stops the thread and frees the context. The scheduler must have stopped first."""
         with self._changed:
             self._is_closed = True
             self._changed.notify()
@@ -90,14 +90,14 @@ class Prefetcher:
             self._slots.truncate(0, 0)
 
     def _wait_for_work(self) -> tuple[Job, Emit] | None:
-        """None once it is closed."""
+        """Blocks until there is a job and the slots are idle. Returns None after `close`."""
         self._slots_are_idle.wait()
         with self._changed:
             self._changed.wait_for(lambda: self._wanted or self._is_closed)
             return None if self._is_closed else self._wanted
 
     def _is_pass_useless(self) -> bool:
-        """The pass asks this between its steps, and stands still until there is an answer."""
+        """llama.cpp calls this between operations. It pauses the pass by blocking."""
         if (wanted := self._wait_for_work()) is None:
             return True
         job, ids = wanted[0], self._ids_in_pass
@@ -119,14 +119,14 @@ class Prefetcher:
             self.cancel(job)
 
     def _prefill_a_chunk(self, job: Job) -> bool:
-        """False if nothing was left."""
+        """Prefills the next chunk. Returns False if the whole prompt is already cached."""
         slot, prompt = self._slot, np.array(job.prompt_ids, np.int32)
         slot.truncate(shared_length(slot.ids, prompt) if slot.owner == job.owner else 0)
         slot.owner, start = job.owner, len(slot.ids)
         if start == len(prompt):
             return False
         self._ids_in_pass = job.prompt_ids[: start + self._chunk_size]
-        self._context.set_threads(self._pace.choose_threads(time.perf_counter()))
+        self._context.set_threads(self._tuner.choose_threads(time.perf_counter()))
         with suppress(Aborted):
             self._context.decode([Span(0, start, self._ids_in_pass[start:], num_logits=0)])
             slot.append(prompt[start : start + self._chunk_size], None)

@@ -87,7 +87,7 @@ class SpellingSearch:
         self._found: dict[Path, _Endings] = {}
 
     def extend(self, logprobs: Logits) -> Path | None:
-        """Takes the scores after the last path. Returns the next path, while one could win."""
+        """Records the scores after the last path. Returns the next to try, if one could win."""
         path, rest = self._path, self.text[len(self._tokenizer.decode(self._path)) :]
         if (ids := self._tokenizer.ids_starting_with(rest)).size:
             self._found[path] = _Endings(ids, logprobs[ids] + np.float32(self._logprob))
@@ -106,7 +106,7 @@ class SpellingSearch:
         return chosen
 
     def choose(self, sampler: Sampler, num_alternatives: int) -> tuple[Path, int, Score]:
-        """A spelling, drawn token by token given the text. Its last token has the score of all."""
+        """Samples a spelling. Returns its path, its last token and the score of the whole."""
         masses = {path: _log_sum(endings.logprobs) for path, endings in self._found.items()}
         total, path = _log_sum(np.array(list(masses.values()), np.float32)), Path()
         while True:
@@ -126,7 +126,7 @@ class SpellingSearch:
         return path, int(ids[index]), Score(by_index.logprob, alternatives)
 
     def _is_natural(self, path: Path) -> bool:
-        """Whether the tokenizer ever gives these tokens here. The model has seen no others."""
+        """Whether the tokenizer can produce this path. The model was trained on no other kind."""
         head = self._tokenizer.decode(path)
         try:
             before, after = head.decode(), self.text[len(head) :].decode()

@@ -24,13 +24,13 @@ class Scheduler:
     def __init__(
         self,
         context: LlamaContext,
-        pace: ThreadTuner,
+        tuner: ThreadTuner,
         *,
         num_slots: int,
         chunk_size: int,
         swap: SwapSpace,
     ) -> None:
-        self._context, self._pace = context, pace
+        self._context, self._tuner = context, tuner
         self._slots = Slots(context, num_slots, swap)
         self._shares = Shares()
         self._chunk_size = chunk_size
@@ -46,11 +46,7 @@ class Scheduler:
 
     @property
     def _live(self) -> list[Sequence]:
-        return [sequence for sequence in self._running if not sequence.is_over]
-
-    @property
-    def _has_keys(self) -> bool:
-        return any(sequence.job.owner for sequence in self._running)
+        return [sequence for sequence in self._running if not sequence.is_finished]
 
     def add(self, sequence: Sequence) -> None:
         self._waiting.append(sequence)
@@ -62,16 +58,14 @@ class Scheduler:
             self._run(batch)
 
     def cancel(self, sequence: Sequence) -> None:
-        """From any thread."""
-        sequence.is_over = True
+        """Ends the sequence, and aborts a pass that nobody needs any more. Thread-safe."""
+        sequence.is_finished = True
         with self._abort_lock:
             if _is_dispensable(self._batch):
                 self._context.abort(True)
 
     def make_way_for(self, sequence: Sequence) -> None:
-        """From any thread. Gives up the pass under way if all of it would have had to sit out."""
-        if not self._has_keys:
-            return
+        """Aborts the current pass if the new sequence outranks all that is in it. Thread-safe."""
         with self._abort_lock:
             chosen = self._shares.choose([*self._live, sequence])
             is_first = sequence in chosen and self._batch.keys().isdisjoint(chosen)
@@ -89,10 +83,9 @@ class Scheduler:
             self._batch = batch
             self._context.abort(_is_dispensable(batch))
         for sequence, span in batch.items():
-            if sequence.job.owner:
-                self._shares.charge(sequence.job, len(span.token_ids))
+            self._shares.charge(sequence.job, len(span.token_ids))
         started_at, spans = time.perf_counter(), list(batch.values())
-        self._context.set_threads(self._pace.choose_threads(started_at))
+        self._context.set_threads(self._tuner.choose_threads(started_at))
         try:
             logits = self._context.decode(spans)
         except Aborted:
@@ -100,17 +93,17 @@ class Scheduler:
                 sequence.slot.truncate(span.position)
         else:
             num_tokens = sum(len(span.token_ids) for span in spans)
-            self._pace.note_pass(num_tokens, time.perf_counter() - started_at)
+            self._tuner.note_pass(num_tokens, time.perf_counter() - started_at)
             for (sequence, span), rows in zip(batch.items(), logits, strict=True):
                 sequence.advance(span, rows)
 
     def _retire(self) -> None:
         for sequence in self._running:
             # Read once: a cancellation may arrive at any moment.
-            if sequence.is_over:
+            if sequence.is_finished:
                 self._slots.release(sequence.slot)
         self._running = [sequence for sequence in self._running if sequence.slot.is_busy]
-        self._waiting = [sequence for sequence in self._waiting if not sequence.is_over]
+        self._waiting = [sequence for sequence in self._waiting if not sequence.is_finished]
 
     def _admit(self) -> None:
         for sequence in list(self._waiting):
@@ -133,8 +126,8 @@ class Scheduler:
         return False
 
     def _next_batch(self) -> dict[Sequence, Span]:
-        """The next few tokens of every sequence that has only a few, and at times one chunk."""
-        live = self._shares.choose(self._live) if self._has_keys else self._live
+        """Batches every sequence that has few tokens to decode, and at times a chunk of prompt."""
+        live = self._shares.choose(self._live)
         batch = {s: s.next_span(s.num_uncached) for s in live if s.num_uncached <= FEW_TOKENS}
         prefilling = [sequence for sequence in live if sequence not in batch]
         self._steps_until_chunk -= 1
@@ -148,5 +141,8 @@ class Scheduler:
 
 
 def _is_dispensable(batch: dict[Sequence, Span]) -> bool:
-    """A real job's chunk is finished even so, or quick typing would keep any from ending."""
-    return all(s.is_over and (s.job.is_background or not s.is_prefilling) for s in batch)
+    """Whether the pass may be aborted.
+
+    A cancelled request still finishes its chunk of prompt, or quick typing would abort every one.
+    """
+    return all(s.is_finished and (s.job.is_background or not s.is_prefilling) for s in batch)

@@ -36,7 +36,7 @@ class Sequence:
     def __init__(self, job: Job, model: Model, emit: Emit) -> None:
         self.job = job
         self.prompt = np.array(job.prompt_ids, np.int32)
-        self.is_over = False  # the one field that another thread writes, to cancel
+        self.is_finished = False  # the one field that another thread writes, to cancel
         self.is_prefilling = True
         self._model = model
         self._emit = emit
@@ -60,8 +60,8 @@ class Sequence:
         self.slot = slot
         self._num_cached = min(len(slot.ids), len(self.prompt))
         self._queue_seconds = time.perf_counter() - self._made_at
-        with self._failing_alone():
-            self._go_on()
+        with self._isolating_failures():
+            self._consume_logits()
 
     def next_span(self, length: int) -> Span:
         position = len(self.slot.ids)
@@ -75,28 +75,28 @@ class Sequence:
         self.slot.append(
             self._ids[span.position : end], logits[-1] if end == len(self._ids) else None
         )
-        with self._failing_alone():
+        with self._isolating_failures():
             if self.job.score_prompt and self.is_prefilling:
                 for row, token_id in zip(logits, self._ids[span.position + 1 :], strict=False):
                     self._prompt_scores.append(
                         score(log_softmax(row), token_id, self.job.logprobs or 0)
                     )
-            self._go_on()
+            self._consume_logits()
 
     def fail(self, error: Exception) -> None:
-        self.is_over = True
+        self.is_finished = True
         self._emit(error)
 
     @contextmanager
-    def _failing_alone(self) -> Iterator[None]:
+    def _isolating_failures(self) -> Iterator[None]:
         try:
             yield
         except EngineFailure as failure:
             self.fail(failure)
 
-    def _go_on(self) -> None:
-        """As far as the slot has the logits. It is left holding a start of the wanted tokens."""
-        while not self.is_over:
+    def _consume_logits(self) -> None:
+        """Advances while the slot has the next logits, then cuts it to a prefix of `_ids`."""
+        while not self.is_finished:
             if (num_kept := self.slot.num_reusable(self._ids)) < len(self._ids):
                 self.slot.truncate(num_kept)
                 return
@@ -137,9 +137,9 @@ class Sequence:
         else:
             self._add(token_id, None if top is None else score(log_softmax(logits), token_id, top))
 
-    def _add(self, token_id: int, its_score: Score | None, *, is_counted: bool = True) -> None:
+    def _add(self, token_id: int, token_score: Score | None, *, is_counted: bool = True) -> None:
         data = self._model.tokenizer.pieces[token_id]
-        self._emit(Token(data, token_id, None if self.job.logprobs is None else its_score))
+        self._emit(Token(data, token_id, None if self.job.logprobs is None else token_score))
         self._ids = np.append(self._ids, np.int32(token_id))
         if is_counted:
             self._num_left -= 1
@@ -148,5 +148,5 @@ class Sequence:
             self._finish("length")
 
     def _finish(self, reason: FinishReason) -> None:
-        self.is_over = True
+        self.is_finished = True
         self._emit(Finish(reason))

@@ -63,7 +63,7 @@ def choose_size(
     num_slots: int | None,
     num_threads: int | None,
 ) -> Size:
-    """`available` is the memory that was free before the model was loaded."""
+    """Fills in unset sizes to fit `available`, the memory free before the model was loaded."""
     if context_length and context_length > model.trained_context:
         raise SetupError(
             f"--context {context_length} is more than the {model.trained_context} tokens that "

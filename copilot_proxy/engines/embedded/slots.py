@@ -26,7 +26,7 @@ class Swapped:
 
 
 class SwapSpace:
-    """Caches that lost their slot, kept in memory in case their file is returned to."""
+    """Keeps the KV caches that lost their slot, in case the user returns to their file."""
 
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity  # in bytes
@@ -38,7 +38,7 @@ class SwapSpace:
             del self._swapped[0]
 
     def closest(self, owner: str | None, prompt: TokenIds) -> tuple[Swapped | None, int]:
-        """The one that shares most with this prompt, and how much."""
+        """Returns the owner's cache with the longest prefix of the prompt, and that length."""
         shared = {p: shared_length(p.ids, prompt) for p in self._swapped if p.owner == owner}
         return max(shared.items(), key=lambda item: item[1], default=(None, 0))
 
@@ -80,14 +80,14 @@ class Slot:
             self.checkpoints = with_checkpoint(self.checkpoints, len(self.ids), state)
 
     def truncate(self, length: int) -> None:
-        """To this length, or the nearest one below that the model can go on from.
+        """Cuts the cache to `length` tokens, or to the last checkpoint before that if it must.
 
         It also drops what an aborted pass had added.
         """
         self.checkpoints = {end: state for end, state in self.checkpoints.items() if end <= length}
         if not self.context.truncate(self.index, length):
             if length := max(self.checkpoints, default=0):
-                self.context.return_to(self.index, length, self.checkpoints[length])
+                self.context.rewind(self.index, length, self.checkpoints[length])
             else:
                 self.context.truncate(self.index, 0)
         self.ids = self.ids[:length]
@@ -101,12 +101,12 @@ class Slot:
         self.ids, self.checkpoints, self.logits = saved.ids, saved.checkpoints, {}
 
     def num_reusable(self, ids: TokenIds) -> int:
-        """All of them only if the logits that follow are here too."""
+        """Counts the cached tokens of `ids`. The last counts only if its logits were kept."""
         shared = shared_length(self.ids, ids)
         return shared if len(ids) in self.logits else min(shared, len(ids) - 1)
 
     def num_lost(self, num_kept: int) -> int:
-        """Of its prompt's tokens; an answer is cheap to lose."""
+        """Counts the prompt tokens that truncating would drop. Generated ones are cheap to lose."""
         return min(self.prompt_length, len(self.ids)) - num_kept
 
 
@@ -122,7 +122,7 @@ class Slots:
         return not all(slot.is_busy for slot in self._slots)
 
     def acquire(self, job: Job, prompt: TokenIds) -> Slot:
-        """An idle slot that holds as much of the prompt's start as any did."""
+        """Takes an idle slot, and fills it with the longest cached prefix of the prompt."""
         # Scores need the logits that no cache keeps.
         owner = None if job.score_prompt else job.owner
         reusable = {s: s.num_reusable(prompt) if s.owner == owner else 0 for s in self._slots}
@@ -157,7 +157,7 @@ class Slots:
     def _fill(
         self, target: Slot, reusable: dict[Slot, int], owner: str | None, prompt: TokenIds
     ) -> int:
-        """Bring in a longer start from another slot or from swap. Returns the start's length."""
+        """Copies in a longer prefix from another slot or from swap. Returns the cached length."""
         num_kept = reusable[target]
         source = max(self._slots, key=reusable.__getitem__)
         swapped, num_swapped = self._swap.closest(owner, prompt[:-1])

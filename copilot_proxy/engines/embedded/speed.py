@@ -17,7 +17,7 @@ NOTABLE_CHANGE = 1.5  # windows are sized by the speed, and should not move with
 
 
 class CpuTimes(NamedTuple):
-    """Seconds so far."""
+    """A reading of the clock and of the CPU time used, in seconds."""
 
     wall: float
     others: float  # that other programs have run on this process's cores
@@ -34,23 +34,26 @@ def read_cpu_times() -> CpuTimes:
 
 
 class ThreadTuner:
-    """A pass has hundreds of barriers, so one thread that must share its core stalls them all."""
+    """Lowers the number of threads while other programs keep cores busy.
+
+    A pass has hundreds of barriers, so one thread that must share its core stalls them all.
+    """
 
     def __init__(
         self, max_threads: int, read_cpu_times: Callable[[], CpuTimes] = read_cpu_times
     ) -> None:
         self.num_threads = self._max_threads = max_threads
         self.prefill_speed: float | None = None  # in tokens a second
-        self._read_usage = read_cpu_times
-        self._usage = read_cpu_times()
+        self._read_cpu_times = read_cpu_times
+        self._times = read_cpu_times()
         self._speeds: deque[float] = deque(maxlen=NUM_SPEEDS_KEPT)
 
     def choose_threads(self, now: float) -> int:
-        """As many as other programs have lately left cores for."""
-        if now - self._usage.wall >= SAMPLE_SECONDS:
-            before, self._usage = self._usage, self._read_usage()
-            load = (self._usage.others - before.others) / (self._usage.wall - before.wall)
-            num_free = int(self._usage.num_cores - load + TOLERATED_LOAD)
+        """Returns the number of cores that other programs have lately left free."""
+        if now - self._times.wall >= SAMPLE_SECONDS:
+            before, self._times = self._times, self._read_cpu_times()
+            load = (self._times.others - before.others) / (self._times.wall - before.wall)
+            num_free = int(self._times.num_cores - load + TOLERATED_LOAD)
             self.num_threads = max(1, min(self._max_threads, num_free))
         return self.num_threads
 

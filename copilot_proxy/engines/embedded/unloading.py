@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 
 
 class UnloadingEngine:
-    """Only a completion counts as use: a health check or an open page keeps nothing in memory."""
+    """Unloads an idle embedded engine. Only completions count as use; health checks do not."""
 
     model: Model
     size: Size
@@ -56,7 +56,7 @@ class UnloadingEngine:
             await (await self._loaded()).check_health()
 
     async def wake(self) -> None:
-        """Before a completion, whose prompt would otherwise have the vocabulary opened twice."""
+        """Loads the model before a prompt is encoded, so that the vocabulary is read only once."""
         self._used_at = time.monotonic()
         await self._loaded()
 
@@ -89,7 +89,7 @@ class UnloadingEngine:
             engine = await asyncio.to_thread(self._open_again)
         except SetupError as error:
             raise EngineUnavailable(f"The model could not be loaded again. {error}") from None
-        self._swap_in(engine)
+        self._replace_engine(engine)
         self._used_at = time.monotonic()
         logger.warning("Loaded %s again.", self.model.name)
         self._on_change(True)
@@ -131,11 +131,11 @@ class UnloadingEngine:
             self._on_change(False)
 
     async def _free(self) -> None:
-        if engine := self._swap_in(None):
+        if engine := self._replace_engine(None):
             await engine.close()
 
-    def _swap_in(self, engine: EmbeddedEngine | None) -> EmbeddedEngine | None:
-        """Returns the engine that was in use, which no thread is encoding with any more."""
+    def _replace_engine(self, engine: EmbeddedEngine | None) -> EmbeddedEngine | None:
+        """Replaces the engine. Returns the old one once no thread is encoding with it."""
         with self._encoding:
             if self._vocabulary:
                 self._vocabulary.close()
@@ -143,7 +143,7 @@ class UnloadingEngine:
         return earlier
 
     def _encode(self, text: str) -> list[int]:
-        """Indexing a saved file must not load the weights, so it gets the vocabulary alone."""
+        """Tokenizes without loading the weights, so that indexing a saved file wakes nothing."""
         with self._encoding:
             if self._engine:
                 return self._engine.weights.tokenize(text)

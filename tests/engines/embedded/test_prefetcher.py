@@ -82,3 +82,12 @@ async def test_the_engine_closes_with_a_pass_suspended(engine, monkeypatch):
     await interrupt(engine, monkeypatch)
     await engine.close()
     assert not engine._prefetcher._thread.is_alive()
+
+
+async def test_without_swapping_it_still_prefetches_and_keeps_no_evicted_cache(tiny_gguf):
+    engine = EmbeddedEngine(tiny_gguf, name="tiny", num_slots=1, num_threads=1, swaps=False)
+    await run(engine, PROMPT)
+    assert tuple(engine._prefetcher._slot.ids) == PROMPT
+    answers = [await run(engine, (*ids, 7), 1, keeps_cache=True) for ids in (PROMPT, OTHER, PROMPT)]
+    await engine.close()
+    assert [events[0].num_cached for events in answers] == [len(PROMPT), 0, 0]

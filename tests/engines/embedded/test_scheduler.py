@@ -38,7 +38,7 @@ def test_a_cancelled_prompt_stops_within_a_chunk_and_stays_cached(weights):
     sequence, _ = loop.add(prompt_of(300))
     loop.scheduler.step()
     loop.scheduler.step()
-    sequence.is_over = True
+    sequence.is_finished = True
     loop.run()
     assert loop.batches == [[CHUNK], [CHUNK]]
     assert loop.complete(prompt_of(300))[0] == PromptRead(2 * CHUNK)
