@@ -19,10 +19,13 @@ from copilot_proxy.engines.embedded.scheduler import Scheduler, batch_size
 from copilot_proxy.engines.embedded.sequence import Emit, Sequence
 from copilot_proxy.engines.embedded.sizing import Device, choose_size, should_use_gpu
 from copilot_proxy.engines.embedded.slots import Swapped, SwapSpace
-from copilot_proxy.engines.embedded.speed import ThreadTuner
+from copilot_proxy.engines.embedded.threads import ThreadTuner
+from copilot_proxy.engines.speed import PrefillSpeed
 from copilot_proxy.errors import EngineFailure, EngineUnavailable, SetupError
 
 logger = logging.getLogger(__name__)
+
+FEWEST_TOKENS_TIMED = 32  # a shorter pass is bound by memory, and says little about prefill
 
 
 class EmbeddedEngine:
@@ -63,9 +66,8 @@ class EmbeddedEngine:
         except SetupError as error:
             raise SetupError(f"Cannot make {size}: {error}. Lower --context or --slots.") from None
         self._tuner = ThreadTuner(size.num_threads)
-        if known:
-            self._tuner.prefill_speed = known.prefill_speed
-        else:
+        self._speed = PrefillSpeed(FEWEST_TOKENS_TIMED, known.prefill_speed if known else None)
+        if not known:
             self._warm_up(min(size.chunk_size, size.context_length))
         self.model = Model(
             name=name,
@@ -73,7 +75,7 @@ class EmbeddedEngine:
             context_length=size.context_length,
             abilities=Abilities(background_work=True, searches_spellings=True, mixes_counts=True),
             max_parallel_jobs=size.num_slots,
-            reading_speed=self._tuner.prefill_speed,
+            prefill_speed=self._speed.tokens_per_second,
             engine_name="llama.cpp",
             is_compute_bound=not use_gpu,
         )
@@ -83,6 +85,7 @@ class EmbeddedEngine:
         self._scheduler = Scheduler(
             self._context,
             self._tuner,
+            self._speed,
             num_slots=size.num_slots,
             chunk_size=size.chunk_size,
             swap=self._swap,
@@ -109,8 +112,8 @@ class EmbeddedEngine:
 
     async def describe(self) -> Model:
         await self.check_health()
-        if self.model.prefill_speed != self._tuner.prefill_speed:
-            self.model = replace(self.model, reading_speed=self._tuner.prefill_speed)
+        if self.model.prefill_speed != self._speed.tokens_per_second:
+            self.model = replace(self.model, prefill_speed=self._speed.tokens_per_second)
         return self.model
 
     async def check_health(self) -> None:
@@ -174,7 +177,7 @@ class EmbeddedEngine:
         for count in 1, num_tokens:
             started_at = time.perf_counter()
             self._context.decode([Span(0, 0, [0] * count, num_logits=1)])
-            self._tuner.note_pass(count, time.perf_counter() - started_at)
+            self._speed.note(count, time.perf_counter() - started_at)
             self._context.truncate(0, 0)
 
     def _run(self) -> None:

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from copilot_proxy.engines.embedded.openmp import brief_spinning
 from copilot_proxy.engines.embedded.sampling import Logits
+from copilot_proxy.engines.embedded.threads import brief_spinning
 from copilot_proxy.engines.tokenizers.base import Tokenizer
 from copilot_proxy.errors import EngineFailure, SetupError
 

@@ -16,7 +16,7 @@ from copilot_proxy.engines.base import Finish, Job, PromptRead
 from copilot_proxy.engines.embedded.llama import Aborted, LlamaContext, LlamaModel, Span
 from copilot_proxy.engines.embedded.sequence import Emit
 from copilot_proxy.engines.embedded.slots import Slot, Swapped
-from copilot_proxy.engines.embedded.speed import ThreadTuner
+from copilot_proxy.engines.embedded.threads import ThreadTuner
 from copilot_proxy.engines.tokenizers.base import shared_length
 from copilot_proxy.errors import EngineFailure
 

@@ -6,8 +6,9 @@ import time
 from copilot_proxy.engines.embedded.llama import Aborted, LlamaContext, Span
 from copilot_proxy.engines.embedded.sequence import Sequence
 from copilot_proxy.engines.embedded.slots import FEW_TOKENS, Slots, SwapSpace
-from copilot_proxy.engines.embedded.speed import ThreadTuner
+from copilot_proxy.engines.embedded.threads import ThreadTuner
 from copilot_proxy.engines.queue.shares import Shares
+from copilot_proxy.engines.speed import PrefillSpeed
 from copilot_proxy.engines.tokenizers.base import shared_length
 
 # A chunk of prompt takes about as long as this many steps of generation, so a long prompt and the
@@ -25,12 +26,13 @@ class Scheduler:
         self,
         context: LlamaContext,
         tuner: ThreadTuner,
+        speed: PrefillSpeed,
         *,
         num_slots: int,
         chunk_size: int,
         swap: SwapSpace,
     ) -> None:
-        self._context, self._tuner = context, tuner
+        self._context, self._tuner, self._speed = context, tuner, speed
         self._slots = Slots(context, num_slots, swap)
         self._shares = Shares()
         self._chunk_size = chunk_size
@@ -93,7 +95,7 @@ class Scheduler:
                 sequence.slot.truncate(span.position)
         else:
             num_tokens = sum(len(span.token_ids) for span in spans)
-            self._tuner.note_pass(num_tokens, time.perf_counter() - started_at)
+            self._speed.note(num_tokens, time.perf_counter() - started_at)
             for (sequence, span), rows in zip(batch.items(), logits, strict=True):
                 sequence.advance(span, rows)
 

@@ -47,7 +47,7 @@ class UnloadingEngine:
         if self._engine:
             speed = (await self._engine.describe()).prefill_speed
             if speed != self.model.prefill_speed:
-                self.model = replace(self.model, reading_speed=speed)
+                self.model = replace(self.model, prefill_speed=speed)
         return self.model
 
     async def check_health(self) -> None:

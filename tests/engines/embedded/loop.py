@@ -9,7 +9,8 @@ from copilot_proxy.engines.embedded.llama import LlamaContext
 from copilot_proxy.engines.embedded.scheduler import Scheduler, batch_size
 from copilot_proxy.engines.embedded.sequence import Sequence
 from copilot_proxy.engines.embedded.slots import SwapSpace
-from copilot_proxy.engines.embedded.speed import ThreadTuner
+from copilot_proxy.engines.embedded.threads import ThreadTuner
+from copilot_proxy.engines.speed import PrefillSpeed
 
 CHUNK, CONTEXT = 32, 400
 
@@ -27,6 +28,7 @@ class Loop:
         self.scheduler = Scheduler(
             self.context,
             ThreadTuner(1),
+            PrefillSpeed(),
             num_slots=num_slots,
             chunk_size=CHUNK,
             swap=SwapSpace(swap_bytes),

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from copilot_proxy.engines.embedded.speed import CpuTimes, ThreadTuner, read_cpu_times
+from copilot_proxy.engines.embedded.threads import CpuTimes, ThreadTuner, read_cpu_times
 
 
 @pytest.mark.parametrize(
@@ -14,20 +14,11 @@ from copilot_proxy.engines.embedded.speed import CpuTimes, ThreadTuner, read_cpu
 )
 def test_threads_follow_the_cores_that_others_leave(max_threads, num_cores, loads, expected):
     usage = CpuTimes(0.0, 0.0, num_cores)
-    pace, counts = ThreadTuner(max_threads, lambda: usage), []
+    tuner, counts = ThreadTuner(max_threads, lambda: usage), []
     for load in loads:
         usage = CpuTimes(usage.wall + 1, usage.others + load, num_cores)
-        counts.append(pace.choose_threads(usage.wall))
+        counts.append(tuner.choose_threads(usage.wall))
     assert counts == expected
-
-
-def test_the_speed_follows_a_lasting_change_and_neither_noise_nor_decoding():
-    pace, speeds = ThreadTuner(1), []
-    for num_tokens, seconds in [(100, 1), (100, 1.2), (1, 9), (100, 9), *[(100, 4)] * 3]:
-        pace.note_pass(num_tokens, seconds)
-        speeds.append(pace.prefill_speed)
-    assert speeds[:4] == [100] * 4
-    assert speeds[-1] == 25
 
 
 def test_only_the_cores_that_this_process_may_use_count():

@@ -1,19 +1,18 @@
-"""How fast this machine is now, and how many threads it has room for."""
+"""How many threads llama.cpp gets, and how they wait for each other."""
 
 import os
 import time
-from collections import deque
-from collections.abc import Callable
-from statistics import median
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import psutil
 
+from copilot_proxy.engines.embedded.machine import usable_cores
+
 SAMPLE_SECONDS = 0.4  # the system counts its time in hundredths
 TOLERATED_LOAD = 0.4  # of a core, which an editor takes without stalling anyone
-FEWEST_TOKENS_TIMED = 32
-NUM_SPEEDS_KEPT = 5
-NOTABLE_CHANGE = 1.5  # windows are sized by the speed, and should not move with its noise
+FEW_CORES = 4
 
 
 class CpuTimes(NamedTuple):
@@ -43,10 +42,8 @@ class ThreadTuner:
         self, max_threads: int, read_cpu_times: Callable[[], CpuTimes] = read_cpu_times
     ) -> None:
         self.num_threads = self._max_threads = max_threads
-        self.prefill_speed: float | None = None  # in tokens a second
         self._read_cpu_times = read_cpu_times
         self._times = read_cpu_times()
-        self._speeds: deque[float] = deque(maxlen=NUM_SPEEDS_KEPT)
 
     def choose_threads(self, now: float) -> int:
         """Returns the number of cores that other programs have lately left free."""
@@ -57,10 +54,19 @@ class ThreadTuner:
             self.num_threads = max(1, min(self._max_threads, num_free))
         return self.num_threads
 
-    def note_pass(self, num_tokens: int, seconds: float) -> None:
-        if num_tokens < FEWEST_TOKENS_TIMED:
-            return
-        self._speeds.append(num_tokens / seconds)
-        speed, known = median(self._speeds), self.prefill_speed
-        if known is None or not 1 / NOTABLE_CHANGE < speed / known < NOTABLE_CHANGE:
-            self.prefill_speed = speed
+
+@contextmanager
+def brief_spinning() -> Iterator[None]:
+    """Shortens OpenMP's busy waiting if it is loaded inside this block. Children do not inherit it.
+
+    By default its threads spin for milliseconds at each of a token's hundreds of barriers, so a
+    compiler that takes one of a few cores can slow generation fiftyfold.
+    """
+    if usable_cores() > FEW_CORES or {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"} & os.environ.keys():
+        yield
+        return
+    os.environ["GOMP_SPINCOUNT"] = "300"
+    try:
+        yield
+    finally:
+        del os.environ["GOMP_SPINCOUNT"]
