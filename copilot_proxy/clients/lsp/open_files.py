@@ -1,5 +1,6 @@
 """What the editor has open, as the files that a model would know: named, and whole."""
 
+import os
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from pathlib import PurePosixPath
@@ -8,6 +9,7 @@ from urllib.parse import unquote, urlsplit
 
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
+from pygls.uris import to_fs_path
 from pygls.workspace import TextDocument
 
 from copilot_proxy.access.secret_files import is_secret_file
@@ -21,6 +23,7 @@ BETWEEN_CELLS = "\n\n"
 class Name(NamedTuple):
     path: str  # within the folder, which keeps the user's home folder out of the prompt
     repo: str
+    absolute_path: str  # with links resolved, as a workspace's folder is
 
 
 class OpenFiles:
@@ -43,10 +46,10 @@ class OpenFiles:
         return max(holders, key=lambda folder: len(_path(folder).parts), default=None)
 
     def name(self, document: TextDocument) -> Name:
-        path = _path(document.uri)
+        path, on_disk = _path(document.uri), _on_disk(document.uri)
         if folder := self.folder_of(document.uri):
-            return Name(str(path.relative_to(_path(folder))), _path(folder).name)
-        return Name(path.name, "")
+            return Name(str(path.relative_to(_path(folder))), _path(folder).name, on_disk)
+        return Name(path.name, "", on_disk)
 
     def sides(self, document: TextDocument, position: types.Position) -> Sides:
         """In a notebook, the earlier cells lead the prefix and the later ones follow the suffix."""
@@ -94,3 +97,9 @@ def _path(uri: str) -> PurePosixPath:
     path = unquote(urlsplit(uri).path)
     is_on_drive = path[2:3] == ":"  # editors spell a Windows drive in either case
     return PurePosixPath(path[:2].lower() + path[2:] if is_on_drive else path)
+
+
+def _on_disk(uri: str) -> str:
+    """Return the real path of a file or of a cell's notebook, or "" for an untitled buffer."""
+    path = urlsplit(uri).path
+    return os.path.realpath(to_fs_path(f"file://{path}") or "") if path.startswith("/") else ""

@@ -82,11 +82,14 @@ class Proxy:
         """Cancelling this closes the connection."""
         others = (f"Compare this snippet from {path}:\n{text}" for path, text in question.passages)
         context = [f"Path: {question.name.path}", *others]
+        extra = {"language": question.language, "context": context}
+        if self.is_on_this_machine:  # it tells the server which workspace holds the file
+            extra["absolute_path"] = question.name.absolute_path
         body = {
             "prompt": _end_of(question.sides.prefix),
             "suffix": question.sides.suffix[:REACH],
             "nwo": question.name.repo,
-            "extra": {"language": question.language, "context": context},
+            "extra": extra,
             "replace": True,
             **manner,
         }
