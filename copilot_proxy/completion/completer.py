@@ -68,17 +68,16 @@ class Completer:
             await self._wake()
         model = await self._queue.describe()
         sessions = self._sessions_on(model)
-        session, layout = sessions.of(request.caller, model), sessions.layout
+        workspaces = self.projects.visible(request.caller.workspaces) if self.projects else []
+        session, layout = sessions.of(request.caller, model, workspaces), sessions.layout
         run = asyncio.to_thread if request.size > LARGEST_PLANNED_IN_PLACE else _in_place
         wanted_confidence = self.restraint.min_confidence_for(request)
         min_confidence = wanted_confidence if model.abilities.logprobs else 0
         choices = []
         for source in request.prompts:
             document = await run(read_document, source, request, layout)
-            if document.place and self.projects and self.projects.workspaces:
-                document = await session.with_project(
-                    document, document.place, self.projects.visible()
-                )
+            if document.place and workspaces:
+                document = await session.with_project(document, document.place, workspaces)
             budget = session.budget_for(document, request)
             prompt, session.history = await run(
                 choose_window, document.content, layout, budget, session.history, time.monotonic()

@@ -52,9 +52,14 @@ class Sessions:
         self.speeds: deque[float] = deque(maxlen=NUM_SPEEDS_KEPT)
         self._sessions: OrderedDict[tuple[str, str], Session] = OrderedDict()
 
-    def of(self, caller: Caller, model: Model) -> "Session":
+    def of(self, caller: Caller, model: Model, workspaces: Sequence[Workspace]) -> "Session":
         key = caller.owner, caller.editor_id
-        session = self._sessions[key] = self._sessions.get(key) or Session(self, model)
+        session = self._sessions.get(key) or Session(self, model)
+        if not session.workspaces.issubset(workspaces):
+            # Its windows and generations may hold text of a workspace that the caller has lost.
+            session.close()
+            session = Session(self, model)
+        self._sessions[key], session.workspaces = session, frozenset(workspaces)
         self._sessions.move_to_end(key)
         if session.model.cache_epoch != model.cache_epoch:
             session.history = RecentWindows()
@@ -75,6 +80,7 @@ class Session:
         self.asked_at = time.monotonic()
         self.history = RecentWindows()  # of windows, which the next one is chosen from
         self.ghost: Ghost | None = None
+        self.workspaces: frozenset[Workspace] = frozenset()
         self._sessions = sessions
         self._remembered: deque[Generation] = deque(maxlen=NUM_GENERATIONS_KEPT)
         self._shared: WeakSet[Generation] = WeakSet()

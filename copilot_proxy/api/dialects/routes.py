@@ -89,7 +89,12 @@ def _count_use(http: Request, body: Body, completion: Completion) -> Callable[[]
     request, caller = completion.request, completion.request.caller
     prefix, editor = request.prompts[0], request.editor or Editor()
     is_wanted = http.headers.get("x-count-use", "").lower() != "false"
-    if not is_wanted or request.echo or not isinstance(prefix, str):
+    if (
+        not is_wanted
+        or http.state.identity.is_anonymous
+        or request.echo
+        or not isinstance(prefix, str)
+    ):
         return lambda: None
     entry = ledger.note_request(
         completion.id,
@@ -125,7 +130,8 @@ def _caller(http: Request) -> Caller:
     # Most plug-ins send no id, and one person seldom runs the same one twice at one address.
     editor = named or f"{http.client.host if http.client else ''} {http.headers.get('user-agent')}"
     return Caller(
-        owner=getattr(http.state, "owner", ""),
+        owner=http.state.identity.id,
+        workspaces=http.state.identity.workspaces,
         editor_id=blake2b(editor.encode(), digest_size=8).hexdigest(),
         names_editor=named is not None,
         is_speculative=is_set("x-copilot-speculative"),

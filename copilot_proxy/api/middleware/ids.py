@@ -68,8 +68,9 @@ def _note_start(
 
 
 def _note_end(record: RequestRecord, seconds: float, state: Mapping[str, Any]) -> None:
-    record.seconds, record.key_name = seconds, state.get("key_name")
-    record.fault = state.get("fault")
+    record.seconds, record.fault = seconds, state.get("fault")
+    if identity := state.get("identity"):  # a request that the guard refused has none
+        record.key_name = identity.key_name
     if record.status != CLIENT_LEFT and (record.fault or record.status >= 400):
         record.outcome = "error"
     if record.first_token_seconds is not None:

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, HttpUrl
 
 from copilot_proxy.api.dialects.body import Json, read_json, validate
+from copilot_proxy.api.dialects.openai import CompletionBody
 from copilot_proxy.api.dialects.routes import answer
 from copilot_proxy.api.playground import pages
 from copilot_proxy.api.playground.trace import TracedBody
@@ -37,13 +38,14 @@ def playground_routes(completer: Completer) -> APIRouter:
     async def list_setups(request: Request) -> Json:
         url = validate(SetupsQuery, dict(request.query_params)).url
         model = await completer.engine.describe()
-        key = KEY_PLACEHOLDER if request.state.key_name else None
+        key = KEY_PLACEHOLDER if request.state.identity.key_name else None
         found = setups(str(url).rstrip("/"), model=model.name, key=key)
         return {name: asdict(setup) for name, setup in found.items()}
 
     @router.post("/playground/completions")
     async def complete(request: Request) -> Response:
-        """As /v1/completions, with a `trace` in the reply or as the last event."""
-        return await answer(completer, request, validate(TracedBody, await read_json(request)))
+        """Complete as /v1/completions does, and add a `trace` unless the caller is anonymous."""
+        body = CompletionBody if request.state.identity.is_anonymous else TracedBody
+        return await answer(completer, request, validate(body, await read_json(request)))
 
     return router

@@ -27,15 +27,17 @@ export const describeServer = () => get("playground/server");
 export async function complete(body, signal, onGrowth) {
   const response = await post("playground/completions", { ...body, stream: true }, signal);
   const answer = { id: null, text: "", numReplaced: 0, trace: null };
+  let isFinished = false;
   for await (const event of events(response)) {
     if (event.error) throw new Failure("failed", event.error.message);
     const [choice] = event.choices;
     answer.id ??= event.id;
     answer.numReplaced ||= choice?.replace_length ?? 0;
-    answer.trace ??= event.trace;
+    answer.trace ??= event.trace; // the server sends none to an anonymous caller
+    isFinished ||= Boolean(choice?.finish_reason);
     if (choice?.text) onGrowth({ id: answer.id, text: (answer.text += choice.text) });
   }
-  return answer.trace ? answer : throwDown();
+  return isFinished ? answer : throwDown();
 }
 
 /** A failure needs no notice: the request for the next suggestion meets it too. */

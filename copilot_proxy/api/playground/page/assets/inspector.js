@@ -17,11 +17,17 @@ export function segments(answer) {
   });
 }
 
+/** Shows what the browser measured, which is all there is of an answer without a trace. */
+export function showTimes(answer) {
+  setText("first-text", answer.firstText === null ? "none" : duration(answer.firstText));
+  setText("total", duration(answer.total));
+  setText("tokens", "The server shows more only to its owner, and to callers with a key.");
+}
+
 export function inspect(answer, title) {
   setText("request-title", title);
   byId("typed-through").hidden = !answer.typed_through;
-  setText("first-text", answer.firstText === null ? "none" : duration(answer.firstText));
-  setText("total", duration(answer.total));
+  showTimes(answer);
   setText("reuse", `${Math.floor((100 * answer.cached_tokens) / answer.prompt_tokens)}%`);
   byId("split").replaceChildren(...segments(answer));
   for (const [step, ms] of steps(answer)) setText(step, duration(ms));

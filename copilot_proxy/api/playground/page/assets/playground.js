@@ -2,6 +2,7 @@
 
 import { onConfidenceChange } from "./confidence.js";
 import { Editor } from "./editor.js";
+import { showTimes } from "./inspector.js";
 import { plot } from "./plot.js";
 import { noteEdit, showSavings } from "./savings.js";
 import { loadSetups } from "./setups.js";
@@ -16,7 +17,8 @@ const status = new Status(() => {
   refreshUsage();
 });
 const suggester = new Suggester(status, (answer) => {
-  plot(answer);
+  if (answer.prompt) plot(answer);
+  else showTimes(answer);
   refreshUsage();
 });
 const editor = new Editor(suggester, (transaction) => {

@@ -96,7 +96,7 @@ async function stream(view, body, signal) {
   signal.throwIfAborted();
   // The server may now end the same suggestion sooner. Editors keep showing all of it.
   const isCutShort = repeatsShown(text) && view.state.field(ghost).text !== text;
-  if (!(trace.typed_through && isCutShort)) {
+  if (!(trace?.typed_through && isCutShort)) {
     showGhost(view, { id, text, replaced: restOfLine.slice(0, numReplaced).join("") });
   }
   return { ...trace, firstText, total: performance.now() - startedAt };
