@@ -12,12 +12,12 @@ from typing import NamedTuple
 
 from copilot_proxy.completion.choice import Choice
 from copilot_proxy.completion.document import read_document
-from copilot_proxy.completion.generation import Step
 from copilot_proxy.completion.request import CompletionRequest, Editor
 from copilot_proxy.engines.base import Job, Token
 from copilot_proxy.engines.tokenizers.base import Tokenizer
 from copilot_proxy.prompt.families import FAMILIES
 from copilot_proxy.prompt.layout import Layout, Prompt
+from copilot_proxy.sessions.generation import Step
 
 _BYTES = Tokenizer(
     encode_plain=lambda text: list(text.encode()),

@@ -7,22 +7,15 @@ from typing import NamedTuple
 
 from copilot_proxy.completion.confidence import Placed, sure_part
 from copilot_proxy.completion.document import Document
-from copilot_proxy.completion.generation import Step
 from copilot_proxy.engines.base import FinishReason, Job, PromptRead, Token
-from copilot_proxy.prompt.layout import Parts, Prompt
+from copilot_proxy.prompt.layout import Prompt
+from copilot_proxy.sessions.generation import Step
+from copilot_proxy.sessions.ghost import GhostText
 from copilot_proxy.trim.rules import Draft, trim
 
 
 def utf8_decoder() -> codecs.IncrementalDecoder:
     return codecs.getincrementaldecoder("utf-8")(errors="replace")
-
-
-class Ghost(NamedTuple):
-    """The suggestion that an editor was last sent."""
-
-    shown: Parts
-    terms: object  # the options that decided where it ends
-    text: str
 
 
 class Choice:
@@ -34,12 +27,12 @@ class Choice:
         prompt: Prompt,
         job: Job,
         min_confidence: float = 0.0,
-        ghost: Ghost | None = None,
+        ghost: GhostText | None = None,
     ) -> None:
         self.document, self.prompt, self.job = document, prompt, job
         self.min_confidence = min_confidence
-        self._terms = min_confidence, job.stops, job.max_new_tokens, job.sampling
-        self._promised = self._rest_of(ghost) if ghost else ""
+        self._options = min_confidence, job.stops, job.max_new_tokens, job.sampling
+        self._promised = ghost.rest_at(prompt.shown, self._options) if ghost else ""
         self.finish_reason: FinishReason | None = None
         self.has_next_piece = False  # it was ended before the model was done
         self.prefill: PromptRead | None = None
@@ -75,9 +68,9 @@ class Choice:
     def tokens(self) -> list[Placed]:
         return self._tokens[: self.num_tokens]
 
-    def as_ghost(self) -> Ghost | None:
+    def as_ghost(self) -> GhostText | None:
         shown, is_sent = self.prompt.shown, self.finish_reason and self._is_scored
-        return Ghost(shown, self._terms, self._shown) if shown and is_sent else None
+        return GhostText(shown, self._options, self._shown) if shown and is_sent else None
 
     def add(self, step: Step) -> None:
         self.prefill, self.earlier_prompt = step.prefill, step.earlier_prompt
@@ -105,13 +98,6 @@ class Choice:
     @property
     def _is_scored(self) -> bool:
         return bool(self.min_confidence and self._tokens and self._tokens[0][0].score)
-
-    def _rest_of(self, ghost: Ghost) -> str:
-        shown = self.prompt.shown
-        if not (shown and ghost.terms == self._terms and shown.continues(ghost.shown)):
-            return ""
-        typed = shown.prefix[len(ghost.shown.prefix) :]
-        return ghost.text[len(typed) :] if ghost.text.startswith(typed) else ""
 
     def _write(self, token: Token) -> bool:
         """Returns whether it completes a stop string."""

@@ -2,18 +2,15 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import AsyncGenerator, Awaitable, Callable
-from typing import TypeVar
+from functools import partial
 
 from copilot_proxy.completion.choice import Choice
 from copilot_proxy.completion.completion import Completion
 from copilot_proxy.completion.confidence import SuggestionPolicy
-from copilot_proxy.completion.document import read_document
-from copilot_proxy.completion.generation import Step
+from copilot_proxy.completion.document import Document, read_document
 from copilot_proxy.completion.jobs import make_jobs
 from copilot_proxy.completion.request import CompletionRequest
-from copilot_proxy.completion.session import Sessions
 from copilot_proxy.config.optimizations import (
     ALL_OPTIMIZATIONS,
     DEFAULT_LATENCY_BUDGET_MS,
@@ -25,11 +22,11 @@ from copilot_proxy.project.projects import Projects
 from copilot_proxy.prompt.families import choose_family
 from copilot_proxy.prompt.healing import heal
 from copilot_proxy.prompt.layout import Layout
-from copilot_proxy.prompt.window import choose_window
+from copilot_proxy.prompt.window import Budget
+from copilot_proxy.sessions.generation import Step
+from copilot_proxy.sessions.session import EditorSession, Sessions
 
 logger = logging.getLogger(__name__)
-
-T = TypeVar("T")
 
 LARGEST_PLANNED_IN_PLACE = 8192  # characters; waking a thread would take longer
 NO_PROBABILITIES = "This backend gives no probabilities, so min_confidence cuts no suggestion."
@@ -53,85 +50,103 @@ class Completer:
         `wake` is awaited before each completion, for an engine that sleeps when idle.
         """
         self.engine = engine
+        self.restraint = restraint or policy or SuggestionPolicy()
+        self.projects = projects
         self._queue = engine if isinstance(engine, FairQueue) else FairQueue(engine)
         self._family = family
         self._optimizations = optimizations
         self._latency_budget = latency_budget
-        self.restraint = restraint or policy or SuggestionPolicy()
-        self.projects = projects
         self._wake = wake
-        self._sessions: Sessions | None = None
+        self._layout: Layout | None = None
+        self._sessions = Sessions(self._queue)
 
     async def start(self, request: CompletionRequest) -> Completion:
-        """A keystroke's whole way. Refusals come first: no job runs until the deltas are read."""
+        """Plan a request's jobs, or raise InvalidRequest. No job runs until the deltas are read."""
         if self._wake:
             await self._wake()
-        model = await self._queue.describe()
-        sessions = self._sessions_on(model)
-        workspaces = self.projects.visible(request.caller.workspaces) if self.projects else []
-        session, layout = sessions.of(request.caller, model, workspaces), sessions.layout
-        run = asyncio.to_thread if request.size > LARGEST_PLANNED_IN_PLACE else _in_place
-        wanted_confidence = self.restraint.min_confidence_for(request)
-        min_confidence = wanted_confidence if model.abilities.logprobs else 0
-        choices = []
+        model, caller = await self._queue.describe(), request.caller
+        layout = self._layout_for(model)
+        workspaces = self.projects.visible(caller.workspaces) if self.projects else []
+        session = self._sessions.of(caller.owner, caller.editor_id, model, workspaces)
+        is_large = request.size > LARGEST_PLANNED_IN_PLACE
+        has_scores = model.abilities.logprobs
+        min_confidence = self.restraint.min_confidence_for(request) if has_scores else 0
+        # Counts help more than snippets and cost no prefill, so snippets are for other engines.
+        uses_counts = model.abilities.mixes_counts and "counts" in self._optimizations
+        uses_snippets = "quotes" in self._optimizations and not uses_counts
+
+        prompts = []
         for source in request.prompts:
-            document = await run(read_document, source, request, layout)
+            read = partial(read_document, source, request, layout)
+            document = await asyncio.to_thread(read) if is_large else read()
             if document.place and workspaces:
-                document = await session.with_project(document, document.place, workspaces)
-            budget = session.budget_for(document, request)
-            prompt, session.history = await run(
-                choose_window, document.content, layout, budget, session.history, time.monotonic()
+                context = await session.project.context_at(document.place, workspaces)
+                document = document.with_project(context, uses_snippets=uses_snippets)
+            budget = self._budget_for(document, request, model)
+            prompt = await session.windows.choose(
+                document.content, layout, budget, retrieved=document.retrieved, in_thread=is_large
             )
             if document.is_healed:
                 prompt = heal(prompt, model.tokenizer)
-            counts = session.counts_to_mix(document, prompt)
+            counted = document.counted if uses_counts else None
+            counts = counted.for_prompt(prompt, model.tokenizer) if counted else None
             jobs = make_jobs(prompt, document, request, model, layout, min_confidence, counts)
-            choices.append(
-                [Choice(document, prompt, j, min_confidence, session.ghost) for j in jobs]
-            )
+            choices = [Choice(document, prompt, job, min_confidence, session.ghost) for job in jobs]
+            prompts.append({c: self._write(c, request, model, session) for c in choices})
+        return Completion(model, request, prompts)
 
-        async def write(choice: Choice) -> AsyncGenerator[None, None]:
-            if self.restraint.is_quiet(choice.document, request):
-                choice.add(Step([], "stop"))
+    async def _write(
+        self, choice: Choice, request: CompletionRequest, model: Model, session: EditorSession
+    ) -> AsyncGenerator[None, None]:
+        """Feed a choice the model's tokens until it ends, and yield each time that it has grown."""
+        if self.restraint.is_quiet(choice.document, request):
+            choice.add(Step([], "stop"))
+            yield
+            return
+        may_type_through = request.num_candidates == 1 and "typed-through" in self._optimizations
+        steps = session.generations.steps(choice, model, may_type_through=may_type_through)
+        try:
+            while not choice.finish_reason:
+                choice.add(await anext(steps))  # stops, trimming and the confidence cut
                 yield
-                return
-            is_alone = request.num_candidates == 1
-            steps = session.generate(choice, is_alone=is_alone, guesses_at=wanted_confidence)
-            try:
-                while not choice.finish_reason:
-                    choice.add(await anext(steps))  # stops, trimming and the confidence cut
-                    yield
-            finally:
-                await steps.aclose()
-                session.remember(choice)
-                session.prefetch(choice.prompt, choice.job)
-
-        return Completion(model, request, [{c: write(c) for c in group} for group in choices])
+        finally:
+            await steps.aclose()
+            if choice.job.is_keystroke:
+                session.ghost = choice.as_ghost() or session.ghost
+            if choice.prompt.fuller_ids and model.abilities.background_work:
+                session.prefetcher.prefetch(choice.job, choice.prompt.fuller_ids)
 
     async def check_health(self) -> None:
         await self.engine.check_health()
-        self._sessions_on(await self._queue.describe())
+        self._layout_for(await self._queue.describe())
 
     async def close(self) -> None:
-        if self._sessions:
-            self._sessions.close()
+        self._sessions.close()
         if self.projects:
             await asyncio.to_thread(self.projects.close)
         await self.engine.close()
 
-    def _sessions_on(self, model: Model) -> Sessions:
+    def _budget_for(self, document: Document, request: CompletionRequest, model: Model) -> Budget:
+        budget = Budget.of_context(model.context_length, request.max_tokens)
+        if document.cursor is None or request.caller.wants_full_context:
+            return budget
+        return budget.for_typing(
+            self._latency_budget,
+            model.prefill_speed or self._sessions.speed.tokens_per_second,
+            prefetches=model.abilities.background_work,
+        )._replace(
+            is_still="still-window" in self._optimizations,
+            holds_snippets=request.caller.names_editor,
+        )
+
+    def _layout_for(self, model: Model) -> Layout:
         # A remote engine may come back from a restart with another model.
-        if self._sessions is None or self._sessions.layout.tokenizer is not model.tokenizer:
-            layout = Layout(model.tokenizer, choose_family(model, self._family))
-            self._sessions = Sessions(
-                self._queue, layout, self._optimizations, self._latency_budget
-            )
+        if self._layout is None or self._layout.tokenizer is not model.tokenizer:
+            self._layout = Layout(model.tokenizer, choose_family(model, self._family))
+            self._sessions.close()
+            self._sessions = Sessions(self._queue)
             if self.projects:
                 self.projects.tokenize_with(model.tokenizer)
             if self.restraint.min_confidence and not model.abilities.logprobs:
                 logger.warning(NO_PROBABILITIES)
-        return self._sessions
-
-
-async def _in_place(function: Callable[..., T], /, *arguments: object) -> T:
-    return function(*arguments)
+        return self._layout

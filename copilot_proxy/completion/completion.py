@@ -27,7 +27,9 @@ class Timings(NamedTuple):
 
 
 class Completion:
-    def __init__(self, model: Model, request: CompletionRequest, prompts: list[Writers]) -> None:
+    def __init__(
+        self, model: Model, request: CompletionRequest, prompts: Sequence[Writers]
+    ) -> None:
         self.id = f"cmpl-{secrets.token_hex(15)[:29]}"
         self.model = model
         self.request = request

@@ -1,12 +1,12 @@
 """The user's file as it is, from whatever the editor made of it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from copilot_proxy.completion.request import CompletionRequest, Editor, Snippet
 from copilot_proxy.engines.tokenizers.base import Tokenizer
 from copilot_proxy.errors import InvalidRequest
 from copilot_proxy.languages.syntax import find_syntax
+from copilot_proxy.project.context import Context
 from copilot_proxy.project.counting import Counted
 from copilot_proxy.project.search import CursorText
 from copilot_proxy.prompt.layout import Layout, Parts, Surroundings
@@ -27,17 +27,19 @@ class Document:
     cursor: Cursor | None = None  # None: the model's text is not trimmed
     place: CursorText | None = None  # None: it may not draw on a project
     counted: Counted | None = None  # of that project
+    retrieved: tuple[Snippet, ...] | None = None  # from that project; None if it was not asked
     line_end: str = "\n"  # for the answer; with a cursor, the model sees only line feeds
 
-    def with_snippets(self, snippets: Sequence[Snippet]) -> "Document":
-        """They come after the editor's own, and leave out the files that those are from."""
-        if not (snippets and isinstance(self.content, Parts)):
-            return self
+    def with_project(self, context: Context, *, uses_snippets: bool) -> "Document":
+        """Add the project's counts, and its snippets of files that the editor sent none of."""
+        assert isinstance(self.content, Parts)  # token ids have no place in a project
+        found = context.quotes if uses_snippets else None
+        retrieved = tuple(found.snippets.values()) if found else ()
         around = self.content.around
         sent = {snippet.path for snippet in around.snippets}
-        added = (snippet for snippet in snippets if snippet.path not in sent)
-        around = around._replace(snippets=(*around.snippets, *added))
-        return replace(self, content=self.content._replace(around=around))
+        added = (snippet for snippet in retrieved if snippet.path not in sent)
+        content = self.content._replace(around=around._replace(snippets=(*around.snippets, *added)))
+        return replace(self, content=content, counted=context.counted, retrieved=retrieved)
 
 
 def read_document(
@@ -73,6 +75,7 @@ def _from_editor(text: str, request: CompletionRequest, editor: Editor, layout: 
     near = text[-REACH:] + (request.suffix or "")[:REACH]
     line_end = "\r\n" if 2 * near.count("\r\n") > near.count("\n") else "\n"
     around = _surroundings(editor, syntax.comment)
+    place = CursorText(prefix, suffix, editor.absolute_path or around.path, editor.repo)
     return Document(
         prefix=prefix,
         content=Parts(
@@ -88,9 +91,7 @@ def _from_editor(text: str, request: CompletionRequest, editor: Editor, layout: 
             ends_blocks=editor.ends_blocks,
             may_replace=request.may_replace,
         ),
-        place=CursorText(prefix, suffix, around.path, editor.repo)
-        if _may_draw_on_project(request)
-        else None,
+        place=place if _may_draw_on_project(request) else None,
         line_end=line_end,
     )
 

@@ -15,6 +15,7 @@ class Editor:
     language: str = ""
     repo: str = ""
     path: str = ""
+    absolute_path: str = ""  # only for finding its workspace: never in a prompt or a log
     snippets: tuple[Snippet, ...] = ()  # from other files
     next_indent: int | None = None  # of the suffix's first line, from a client that strips it
     ends_blocks: bool = True  # False for a client that ends them itself

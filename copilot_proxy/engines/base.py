@@ -1,7 +1,7 @@
 """The contract between the completion layer and every engine."""
 
 from collections.abc import AsyncGenerator, Callable, Mapping
-from dataclasses import InitVar, dataclass, field
+from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from copilot_proxy.engines.counts import Counts
@@ -67,6 +67,11 @@ class Job:
     keeps_cache: bool = False  # a later job is likely to begin with most of this prompt
     counts: Counts | None = None  # to be mixed into the model's probabilities
     made_for: ModelIdentity | None = None  # the model whose ids these are
+
+    @property
+    def is_keystroke(self) -> bool:
+        """Whether an editor is waiting for it."""
+        return self.keeps_cache and not self.is_background
 
     @property
     def can_resume(self) -> bool:
@@ -141,14 +146,9 @@ class Model:
     abilities: Abilities = field(default_factory=Abilities)
     max_parallel_jobs: int | None = None  # more than this only wait
     engine_name: str = ""
-    reading_speed: InitVar[float | None] = None
     prefill_speed: float | None = None  # prompt tokens a second, if the engine has measured it
     is_compute_bound: bool = False  # each job slows the others down, as on a CPU
     cache_epoch: int = 0  # rises when the engine has lost all that it had cached
-
-    def __post_init__(self, reading_speed: float | None) -> None:
-        if reading_speed is not None:
-            object.__setattr__(self, "prefill_speed", reading_speed)
 
     @property
     def identity(self) -> ModelIdentity:

@@ -1,6 +1,6 @@
 """What has followed the same tokens elsewhere in the project, as evidence for the next one.
 
-The constants were fitted by likelihood on the tuning projects: see docs/projects.md.
+The constants were fitted on the tuning projects: see docs/benchmarks.md#with-a-workspace.
 """
 
 import re

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from copilot_proxy.completion.generation import Step
 from copilot_proxy.completion.request import Editor
 from copilot_proxy.engines.base import Token
+from copilot_proxy.sessions.generation import Step
 from tests.completion.choices import choice_for
 from tests.completion.test_confidence import tokens
 

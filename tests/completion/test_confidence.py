@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from copilot_proxy.completion.completer import Completer
-from copilot_proxy.completion.generation import Step
 from copilot_proxy.completion.request import Editor
 from copilot_proxy.engines.base import Score, Token
+from copilot_proxy.sessions.generation import Step
 from tests.completion.choices import choice_for
 from tests.completion.oracle import answer, request, settle
 from tests.scripted import HANG, ScriptedEngine, serving

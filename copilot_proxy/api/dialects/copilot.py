@@ -9,6 +9,7 @@ from copilot_proxy.api.dialects.body import Integer, Json, Strict, Text
 from copilot_proxy.completion.request import Editor, Snippet
 
 MAX_CONTEXT_ITEMS = 64
+MAX_PATH_LENGTH = 4096
 
 _PATH = re.compile(r"\APath: (.*)\n?")
 _SNIPPET_HEADING = re.compile(r"^Compare (?:this snippet|these snippets) from (.*):\n", re.M)
@@ -19,6 +20,7 @@ class CopilotExtra(Strict):
     next_indent: Integer | None = Field(None, ge=0)
     trim_by_indentation: bool = True
     context: list[Text] = Field(default_factory=list, max_length=MAX_CONTEXT_ITEMS)
+    absolute_path: Text = Field("", max_length=MAX_PATH_LENGTH)
 
     def to_editor(self, repo: str) -> Editor:
         path = ""
@@ -33,6 +35,7 @@ class CopilotExtra(Strict):
             language=self.language,
             repo=repo,
             path=path,
+            absolute_path=self.absolute_path,
             snippets=tuple(snippet for snippet in snippets if snippet.text),
             next_indent=self.next_indent,
             ends_blocks=self.trim_by_indentation,
@@ -81,4 +84,5 @@ async def proxy_models() -> Json:
 
 @router.post("/telemetry", status_code=204)
 async def drop_telemetry() -> Response:
+    """Accepts telemetry and drops it."""
     return Response(status_code=204)

@@ -75,12 +75,14 @@ def routes(completer: Completer) -> APIRouter:
 
     @router.get("/v1/health")
     async def tabby_health() -> Json:
+        """Answers the health check of Tabby plug-ins, if a completion can be served."""
         await completer.check_health()
         model = await completer.engine.describe()
         return {"model": model.name, "version": {"git_describe": described}}
 
     @router.get("/v1beta/server_setting")
     async def tabby_settings() -> Json:
+        """Tells Tabby plug-ins to turn their telemetry off."""
         return {"disable_client_side_telemetry": True}
 
     return router

@@ -16,6 +16,8 @@ MEANINGS = {
     "next_indent": "The indent of the suffix's first line, from a client that strips it.",
     "trim_by_indentation": "False if the client ends blocks itself.",
     "context": "The file's path and parts of other files, as Copilot words them.",
+    "absolute_path": "The file's path on the server's machine, which says what workspace it is "
+    "in. The model never sees it.",
     "nwo": "The repository's name.",
     # Sampling
     "temperature": "0 picks the likeliest token. The default is 0 for an editor, and otherwise 1.",

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from copilot_proxy.completion import generation
 from copilot_proxy.completion.completer import Completer
 from copilot_proxy.completion.request import Caller, Snippet
 from copilot_proxy.engines.base import Sampling
 from copilot_proxy.errors import EngineFailure
+from copilot_proxy.sessions import generation
 from tests.completion.oracle import Oracle, answer, finished, request, settle, until
 from tests.scripted import ScriptedEngine
 

@@ -4,13 +4,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from copilot_proxy.completion import session
 from copilot_proxy.completion.completer import Completer
 from copilot_proxy.completion.request import Caller, Snippet
 from copilot_proxy.config.optimizations import ALL_OPTIMIZATIONS
 from copilot_proxy.engines.base import Sampling
 from copilot_proxy.prompt import window
 from copilot_proxy.prompt.window import UNLIMITED, Budget
+from copilot_proxy.sessions import session
 from tests.completion.oracle import Oracle, answer, request, settle
 
 pytestmark = pytest.mark.anyio
