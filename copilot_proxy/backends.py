@@ -21,7 +21,7 @@ Report = Callable[..., None]  # takes fields of the server's record, as they bec
 def open_engine(
     settings: Settings, *, default: str = DEFAULT_MODEL, report: Report = lambda **_: None
 ) -> tuple[Engine, str]:
-    """The engine, and a few words on what it serves. `default` is for when no model is named."""
+    """Return the engine and a summary of it. `default` is the model to use if none is named."""
     if settings.engine == "embedded":
         return _open_embedded(settings, default, report)
     engines = open_upstreams(settings)
@@ -71,25 +71,27 @@ def _open_embedded(settings: Settings, default: str, report: Report) -> tuple[En
 
 
 def open_upstreams(settings: Settings) -> dict[str, RemoteEngine[Any]]:
-    """An engine for each upstream, by its address. None of them is contacted yet."""
+    """Make an engine for each upstream, keyed by its address. None of them is contacted yet."""
     from copilot_proxy.engines.tokenizers.checkpoint import load_tokenizer
 
     if not settings.upstreams:
         what = "HOST:PORT, or TRITON_HOST" if settings.engine == "triton" else "URL"
         raise SetupError(f"--engine {settings.engine} needs --upstream {what}.")
-    shared: dict[str, Any] = {
-        "model_name": settings.model,
-        "tokenizer": load_tokenizer(settings.tokenizer) if settings.tokenizer else None,
-        "context_length": settings.context,
-    }
+    tokenizer = load_tokenizer(settings.tokenizer) if settings.tokenizer else None
+    model = settings.model, tokenizer, settings.context
+    engines: list[RemoteEngine[Any]]
     if settings.engine == "triton":
+        from copilot_proxy.engines.triton.connection import TritonConnection
         from copilot_proxy.engines.triton.engine import TritonEngine
 
-        tritons = (TritonEngine(address, **shared) for address in settings.upstreams)
-        return {engine.address: engine for engine in tritons}
-    from copilot_proxy.engines.upstream.engine import UpstreamEngine
+        engines = [
+            TritonEngine(TritonConnection(address), *model) for address in settings.upstreams
+        ]
+    else:
+        from copilot_proxy.engines.upstream.connection import UpstreamConnection
+        from copilot_proxy.engines.upstream.engine import UpstreamEngine
 
-    key = settings.upstream_key.get_secret_value() if settings.upstream_key else None
-    shared |= {"key": key, "ca_file": settings.upstream_ca}
-    servers = (UpstreamEngine(url, **shared) for url in settings.upstreams)
-    return {engine.address: engine for engine in servers}
+        key = settings.upstream_key.get_secret_value() if settings.upstream_key else None
+        connections = (UpstreamConnection(u, key, settings.upstream_ca) for u in settings.upstreams)
+        engines = [UpstreamEngine(connection, *model) for connection in connections]
+    return {engine.address: engine for engine in engines}

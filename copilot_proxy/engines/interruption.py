@@ -8,7 +8,7 @@ T = TypeVar("T")
 
 
 async def next_unless(items: AsyncIterator[T], interruption: asyncio.Future[Any]) -> T | None:
-    """None at the end, or on the interruption, which cancels the iterator where it waits."""
+    """Return the next item, or None at the end or on the interruption, which cancels the wait."""
     if interruption.done():
         return None
     item = asyncio.ensure_future(anext(items, None))

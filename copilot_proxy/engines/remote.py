@@ -1,16 +1,16 @@
-"""What engines share whose model runs in another process, and may change without notice."""
+"""The base of engines whose model runs in another process, and may change without notice."""
 
 import asyncio
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from hashlib import blake2b
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
-from copilot_proxy.engines.base import Event, Job, Model
+from copilot_proxy.engines.base import Event, Job, Model, Score, Token
 from copilot_proxy.engines.tokenizers.base import Tokenizer
 from copilot_proxy.engines.watchdog import Watchdog
 from copilot_proxy.errors import EngineFailure, EngineTimeout, EngineUnavailable, SetupError
@@ -19,41 +19,78 @@ from copilot_proxy.errors import EngineFailure, EngineTimeout, EngineUnavailable
 # then give garbage with no error. So what it said is trusted for less time than a restart takes.
 TRUST_SECONDS = 1.0
 MAX_BUSY_SECONDS = 3.0  # one that answers not even a question for longer is loading, or gone
-
-Description = TypeVar("Description")
+CONTROL_SECONDS = 5.0  # the timeout of a question that needs no work of the model
+LOST = "stopped or restarted during the request"
 
 
 class EngineBusy(EngineUnavailable):
-    """The server is there, and turned one call away."""
+    """The server is up, but refused one call for lack of room."""
+
+
+class RemoteConnection:
+    """The base of each protocol's connection, which turns its failures into our own errors."""
+
+    title = "The server"
+
+    def __init__(self, address: str, stall_seconds: float = 60.0) -> None:
+        self.address = address
+        self.stall_seconds = stall_seconds  # the longest silence during a job
+        self.on_reply: Callable[[], None] = lambda: None  # called for each response of the model
+
+    def message(self, state: str) -> str:
+        return f"{self.title} at {self.address} {state}"
+
+    def unavailable(self, state: str) -> EngineUnavailable:
+        return EngineUnavailable(self.message(state))
+
+    def stalled(self) -> EngineTimeout:
+        return EngineTimeout(self.message(f"sent nothing for {self.stall_seconds:g} s"))
+
+    async def close(self) -> None:
+        """Close the sockets, if there are any."""
+
+
+ConnectionT = TypeVar("ConnectionT", bound=RemoteConnection)
 
 
 class Runner(Protocol):
     def generate(self, job: Job) -> AsyncGenerator[Event, None]: ...
-    async def close(self) -> None: ...
+
+    async def close(self) -> None:
+        """End the calls that no job owns. Most runners have none."""
 
 
-@dataclass(frozen=True, slots=True)
-class Served(Generic[Description]):
-    description: Description  # the server's own
+class Served(NamedTuple):
+    description: object  # the server's own, which shows when the model has changed
     model: Model
     runner: Runner
 
 
-class RemoteEngine(ABC, Generic[Description]):
-    def __init__(self, address: str) -> None:
-        self.address = address
-        self.watchdog = Watchdog(address, self._run_trial)
-        self._served: Served[Description] | None = None
+class RemoteEngine(ABC, Generic[ConnectionT]):
+    def __init__(
+        self,
+        connection: ConnectionT,
+        model_name: str | None = None,
+        tokenizer: Tokenizer | None = None,
+        context_length: int | None = None,
+    ) -> None:
+        """Does not contact the server. What is not given here is asked of it later."""
+        self.address = connection.address
+        self.watchdog = Watchdog(self.address, self._run_trial)
+        connection.on_reply = self.watchdog.note_reply
+        self._connection = connection
+        self._model_name = model_name
+        self._tokenizer = tokenizer
+        self._context_length = context_length
+        self._served: Served | None = None
         self._trusted_until = -math.inf
         self._has_been_away = False
         self._busy_since = math.inf
-        self._refreshing: asyncio.Task[Served[Description]] | None = None
+        self._refreshing: asyncio.Task[Served] | None = None
 
     @abstractmethod
-    async def _look(
-        self, known: Served[Description] | None, *, has_been_away: bool
-    ) -> Served[Description]:
-        """What the server runs now, which is `known` if nothing has changed."""
+    async def _look(self, known: Served | None, *, has_been_away: bool) -> Served:
+        """Ask the server what it runs now. Return `known` if nothing has changed."""
 
     async def describe(self, *, afresh: bool = False) -> Model:
         return (await (self._refreshed() if afresh else self._current())).model
@@ -81,8 +118,9 @@ class RemoteEngine(ABC, Generic[Description]):
             self._refreshing.cancel()
         if self._served is not None:
             await self._served.runner.close()
+        await self._connection.close()
 
-    async def _run(self, job: Job, served: Served[Description]) -> AsyncGenerator[Event, None]:
+    async def _run(self, job: Job, served: Served) -> AsyncGenerator[Event, None]:
         try:
             async with aclosing(served.runner.generate(job)) as events:
                 async for event in events:
@@ -102,20 +140,20 @@ class RemoteEngine(ABC, Generic[Description]):
             pass  # a server that fails at once is not hanging
         self.watchdog.note_reply()
 
-    async def _current(self) -> Served[Description]:
+    async def _current(self) -> Served:
         if self._served is not None and time.monotonic() < self._trusted_until:
             return self._served
         return await self._refreshed()
 
-    async def _refreshed(self) -> Served[Description]:
-        """Everyone who asks meanwhile shares one look at the server, and none can cancel it."""
+    async def _refreshed(self) -> Served:
+        """Ask the server afresh. Concurrent callers share one request, and none can cancel it."""
         if self._refreshing is None or self._refreshing.done():
             self._refreshing = asyncio.create_task(self._refresh())
             # They may all have left by the time that it fails, which asyncio would log as a bug.
             self._refreshing.add_done_callback(lambda task: task.cancelled() or task.exception())
         return await asyncio.shield(self._refreshing)
 
-    async def _refresh(self) -> Served[Description]:
+    async def _refresh(self) -> Served:
         try:
             with self.watchdog.waiting():
                 self._served = await self._look(self._served, has_been_away=self._has_been_away)
@@ -140,7 +178,7 @@ class RemoteEngine(ABC, Generic[Description]):
 
 
 def fitted(tokenizer: Tokenizer, num_rows: int | None) -> Tokenizer:
-    """Refuse a tokenizer that is too large for the model, and cover the model's spare rows."""
+    """Pad the tokenizer to the model's vocabulary size, or refuse one that is too large."""
     num_tokens = len(tokenizer.pieces)
     if num_tokens > (num_rows := num_rows or num_tokens):
         raise SetupError(f"it has {num_rows} tokens, but the tokenizer has {num_tokens}")
@@ -148,5 +186,14 @@ def fitted(tokenizer: Tokenizer, num_rows: int | None) -> Tokenizer:
 
 
 def cache_salt(owner: str) -> bytes:
-    """Tells a server's cache one owner from another, without naming either."""
+    """Hash the owner, so that a server can keep caches apart without learning names."""
     return blake2b(owner.encode(), digest_size=16, person=b"cache salt").digest()
+
+
+def token_of(id_: int, tokenizer: Tokenizer, score: Score | None = None) -> Token:
+    # A model may have more rows than its tokenizer has tokens, and not say so.
+    return Token(tokenizer.pieces[id_] if id_ < len(tokenizer.pieces) else b"", id_, score)
+
+
+def editor_of(job: Job) -> tuple[str, str]:
+    return job.owner, job.affinity

@@ -1,4 +1,4 @@
-"""Going on with a job that was stopped."""
+"""Resumes a job that was stopped part of the way."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,7 +10,7 @@ from copilot_proxy.engines.tokenizers.base import Tokenizer
 def resume(
     job: Job, tokens: Sequence[Token], tokenizer: Tokenizer, context_length: int
 ) -> Job | None:
-    """The job that writes what follows these tokens. None if they are all that it may write."""
+    """Return the job that generates what follows `tokens`, or None if no more may follow."""
     if not job.max_new_tokens:
         return job
     forced, num_left = job.forced_start, job.max_new_tokens

@@ -1,6 +1,6 @@
-"""Notices a server that passes its checks, and has stopped working on jobs.
+"""Notices a server that passes its health checks, but has stopped working on jobs.
 
-No timeout on a job can, as an editor hangs up at its next key. So silence is added up across jobs.
+A job's timeout cannot, as an editor hangs up at its next key. So silence is added up across jobs.
 """
 
 import asyncio
@@ -45,7 +45,7 @@ class Watchdog:
             self._num_waiting -= 1
 
     def note_reply(self) -> None:
-        """The server has shown some progress on a job, whoever's it is."""
+        """Record that the server has made progress on some job."""
         if self.is_stalled:
             logger.warning("The server at %s answers completions again.", self._address)
         self._num_replies += 1

@@ -3,7 +3,7 @@
 import asyncio
 
 from copilot_proxy.engines.base import Finish, Model, PromptRead, Token
-from copilot_proxy.engines.remote import RemoteEngine, Served
+from copilot_proxy.engines.remote import RemoteConnection, RemoteEngine, Served
 from copilot_proxy.errors import EngineUnavailable
 from tests.scripted import byte_tokenizer
 
@@ -12,7 +12,7 @@ MODEL = Model(name="counter", tokenizer=byte_tokenizer(), context_length=20, max
 
 class Counting(RemoteEngine):
     def __init__(self, address="node", *, gives_ids=True):
-        super().__init__(address)
+        super().__init__(RemoteConnection(address))
         self.model, self.gives_ids = MODEL, gives_ids
         self.look_error = None
         self.fails_after, self.error = None, EngineUnavailable("lost")

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from converter.convert import convert_to_transformers
+from copilot_proxy.engines.triton.connection import TritonConnection
 from copilot_proxy.engines.triton.engine import TritonEngine
 from models.python_backend.loading import load_model
 from tests.converter.checkpoints import build_checkpoint
@@ -90,7 +91,7 @@ async def test_an_adapter_applies_in_full_precision_and_in_8_bits(folder, triton
     errors = {}
     with triton:
         for dtype in "fp32", "int8":
-            engine = TritonEngine(triton.address, model_name=dtype)
+            engine = TritonEngine(TritonConnection(triton.address), model_name=dtype)
             try:
                 read, *_ = await events_of(engine, job(PROMPT_IDS, logprobs=0, score_prompt=True))
             finally:

@@ -39,7 +39,7 @@ class Ticket:
 
     @property
     def priority(self) -> int:
-        """Real jobs, then speculative ones, then those that only prefill."""
+        """The rank: 2 for a real job, 1 for a speculative one, 0 for one that only prefills."""
         return min(self.job.max_new_tokens, 1) if self.job.is_background else 2
 
 
@@ -118,7 +118,7 @@ class FairQueue:
         yield Finish("length")
 
     async def _wait_for_turn(self, ticket: Ticket, patient_until: float) -> bool:
-        """Returns whether it had to wait."""
+        """Wait until the job may run, and return whether it had to wait."""
         self._waiting.append(ticket)
         self._dispatch()
         has_waited = not ticket.may_run.done()
@@ -209,7 +209,7 @@ class FairQueue:
         return [min(reversed(self._running), key=lambda t: (not t.preempted.done(), t.priority))]
 
     def _most_dispensable(self) -> Ticket:
-        """Background work, or the newest job of the greediest."""
+        """Choose the job to drop: background work, then the newest of the key with most waiting."""
         owners = Counter(ticket.job.owner for ticket in self._waiting)
         editors = Counter(ticket.editor for ticket in self._waiting)
         return max(
@@ -225,6 +225,6 @@ async def _unless_preempted(events: AsyncGenerator[Event, None], ticket: Ticket)
 
 
 def _settle(future: asyncio.Future[T], result: T) -> None:
-    """One that was cancelled belongs to a task that is about to leave."""
+    """Set the result, unless the future is done or its task was cancelled and is about to leave."""
     if not future.done():
         future.set_result(result)

@@ -1,4 +1,4 @@
-"""Whose jobs take part in an engine's next batch."""
+"""Chooses whose jobs take part in an engine's next batch."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -20,13 +20,13 @@ Running = TypeVar("Running", bound=HasJob)
 
 
 class Shares:
-    """A batch is only as quick as all its work, so heavy users sit out while light ones run."""
+    """Tracks each owner's recent work. Heavy users skip batches, so that light ones run fast."""
 
     def __init__(self) -> None:
         self._use: dict[str, float] = {}
 
     def choose(self, running: Collection[Running]) -> list[Running]:
-        """Background jobs make nobody sit out, and the queue has already found room for them."""
+        """Choose the next batch's jobs. Background jobs always run, and make nobody skip it."""
         counts = Counter(each.job.owner for each in running if not each.job.is_background)
         weights = {owner: self._use.get(owner, 0) * count for owner, count in counts.items()}
         limit = 2 * min(weights.values(), default=0) + SLACK

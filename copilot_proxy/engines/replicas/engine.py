@@ -1,4 +1,4 @@
-"""The pool: a job's way from one replica to the next."""
+"""Runs a job on a pool of replicas, and moves it when its replica fails or stalls."""
 
 import asyncio
 import time
@@ -27,7 +27,7 @@ class Replicas:
     async def describe(self) -> Model:
         await self._roster.hear_from_one(since=time.monotonic() - TRUST_SECONDS)
         if not (serving := self._roster.in_service()) or self._roster.model is None:
-            raise self._roster.nobody()
+            raise self._roster.unavailable()
         limits = [replica.capacity or 0 for replica in serving]
         total = sum(limits) if all(limits) else None
         # Each replica has its own cores.
@@ -36,10 +36,10 @@ class Replicas:
     async def check_health(self) -> None:
         await self._roster.hear_from_one(since=time.monotonic())
         if all(replica.trouble for replica in self._roster.in_service()):
-            raise self._roster.nobody()
+            raise self._roster.unavailable()
 
     async def generate(self, job: Job) -> AsyncGenerator[Event, None]:
-        """A job that leaves a replica goes on from the token that it had reached."""
+        """Run the job. If it leaves a replica, it resumes from the token that it had reached."""
         model = await self.describe()
         model.check(job)
         attempts, has_begun = _Attempts(self._roster, self._router), False
@@ -65,7 +65,7 @@ class Replicas:
 
 
 class _Attempts:
-    """One job's. It passes over replicas that are busy or stalled, and survives one failure."""
+    """One job's attempts, which skip busy or stalled replicas and survive one failure."""
 
     def __init__(self, roster: Roster, router: Router) -> None:
         self._roster, self._router = roster, router
@@ -75,11 +75,11 @@ class _Attempts:
         self._is_retry = False
 
     async def choose(self, job: Job) -> Replica:
-        """Raises the last failure when no replica is left."""
+        """Choose a replica that has not been tried, or raise the last failure if none is left."""
         if not self._untried:
             await self._roster.wait_for_newcomers()
         if not (untried := self._untried):
-            raise self._failure or self._roster.nobody()
+            raise self._failure or self._roster.unavailable()
         # One that seems stalled may only be slow, which is better than none.
         candidates = [replica for replica in untried if not replica.is_stalled] or untried
         replica = self._router.choose(job, self._roster.serving(self._identity), candidates)
@@ -101,7 +101,7 @@ class _Attempts:
         raise EngineBusy(replica.engine.watchdog.complaint)
 
     def note(self, failure: EngineFailure) -> None:
-        """Raises a second failure, as it may be the job that brings replicas down."""
+        """Record a failure. Raise a second one, since the job may be what crashes replicas."""
         if isinstance(failure, EngineBusy):
             self._failure = self._failure or failure
         elif self._is_retry:

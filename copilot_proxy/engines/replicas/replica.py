@@ -1,4 +1,4 @@
-"""One server of a pool: what it was last seen to serve, and who is using it."""
+"""Tracks one server of a pool: what it was last seen to serve, and who is using it."""
 
 import logging
 import math
@@ -9,16 +9,12 @@ from contextlib import aclosing, contextmanager
 from typing import Any, NamedTuple
 
 from copilot_proxy.engines.base import Abilities, Event, Job, Model
-from copilot_proxy.engines.remote import EngineBusy, RemoteEngine
+from copilot_proxy.engines.remote import EngineBusy, RemoteEngine, editor_of
 from copilot_proxy.errors import EngineFailure, EngineTimeout, EngineUnavailable
 
 logger = logging.getLogger(__name__)
 
 EditorId = tuple[str, str]
-
-
-def editor_of(job: Job) -> EditorId:
-    return job.owner, job.affinity
 
 
 class Identity(NamedTuple):
@@ -54,7 +50,7 @@ class Replica:
 
     @property
     def trouble(self) -> str | None:
-        """Why it would not serve a job now."""
+        """The reason why it would not serve a job now, if there is one."""
         if self._failure:
             return str(self._failure)
         return self.engine.watchdog.complaint if self.is_stalled else None
@@ -75,7 +71,7 @@ class Replica:
     async def generate(
         self, job: Job, identity: Identity | None, *, afresh: bool
     ) -> AsyncGenerator[Event, None]:
-        """Raises EngineBusy also if it is found dead or changed before it gets the job."""
+        """Run the job. Raise EngineBusy also if the server is found dead or changed before that."""
         await self.look(afresh=afresh)
         if self._failure or self.identity != identity:
             raise EngineBusy(self.trouble or f"The replica at {self.address} has another model")

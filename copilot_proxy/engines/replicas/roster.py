@@ -1,4 +1,4 @@
-"""Which replicas are in service."""
+"""Probes the replicas, and decides which of them are in service."""
 
 import asyncio
 import logging
@@ -27,7 +27,7 @@ class Roster:
         return [replica for replica in self._replicas if replica.identity == identity]
 
     def in_service(self) -> list[Replica]:
-        """The largest group that serves one model. In a tie, the model in service stays."""
+        """Return the largest group that serves one model. In a tie, the model in service stays."""
         votes = Counter(replica.identity for replica in self._replicas if replica.identity)
         if not votes:
             return []
@@ -43,7 +43,7 @@ class Roster:
         return serving
 
     async def hear_from_one(self, *, since: float) -> None:
-        """All are asked and the first answer will do, so that a frozen one holds up nobody."""
+        """Probe all replicas, and return at the first answer, so a frozen one delays nobody."""
         self._watcher = self._watcher or asyncio.create_task(self._watch())
 
         def has_heard() -> bool:
@@ -59,11 +59,11 @@ class Roster:
             _, pending = await asyncio.wait(pending, return_when=asyncio.FIRST_COMPLETED)
 
     async def wait_for_newcomers(self) -> None:
-        """Just after start-up, some may still be loading their tokenizers."""
+        """Wait briefly for replicas never yet seen, which may still be loading tokenizers."""
         if newcomers := [replica for replica in self._replicas if replica.model is None]:
             await asyncio.wait(self._probe(newcomers), timeout=JOINING_SECONDS)
 
-    def nobody(self) -> EngineUnavailable:
+    def unavailable(self) -> EngineUnavailable:
         reasons = dict.fromkeys(replica.trouble for replica in self._replicas if replica.trouble)
         return EngineUnavailable(". ".join(["No replica can serve this request", *reasons]))
 

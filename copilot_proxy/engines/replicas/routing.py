@@ -1,11 +1,12 @@
-"""Which replica a job goes to: the one that holds its editor's cache, unless that is crowded."""
+"""Routes a job to the replica that holds its editor's cache, unless that one is crowded."""
 
 import time
 from collections.abc import Collection, Sequence
 from hashlib import blake2b
 
 from copilot_proxy.engines.base import Job
-from copilot_proxy.engines.replicas.replica import EditorId, Replica, editor_of
+from copilot_proxy.engines.remote import editor_of
+from copilot_proxy.engines.replicas.replica import EditorId, Replica
 
 USUAL_CAPACITY = 16  # jobs at once, for a server that does not say
 MAX_IMBALANCE = 1.25
@@ -21,7 +22,7 @@ class Router:
     def choose(
         self, job: Job, replicas: Sequence[Replica], candidates: Collection[Replica]
     ) -> Replica:
-        """One of the candidates. An editor keeps its home while that is among the `replicas`."""
+        """Choose a candidate. An editor keeps its home replica while that is among `replicas`."""
         editor, now = editor_of(job), time.monotonic()
         ranked = sorted(replicas, key=lambda replica: _rank(editor, replica))
         home, seen_at = self._homes.pop(editor, (ranked[0], now))
@@ -46,11 +47,11 @@ class Router:
 
 
 def _rank(editor: EditorId, replica: Replica) -> bytes:
-    """Rendezvous hashing: every proxy agrees, and a lost replica moves only its own editors."""
+    """Rank by rendezvous hashing: all proxies agree, and a lost replica moves only its editors."""
     return blake2b(repr((editor, replica.address)).encode(), digest_size=8).digest()
 
 
 def _is_crowded(replica: Replica, load: int, idlest: Replica) -> bool:
-    """A move costs a whole prompt's reading, so it needs both a queue and a clear gain."""
+    """Tell whether to move. That costs a whole prefill, so it takes a queue and a clear gain."""
     capacity = replica.capacity or USUAL_CAPACITY
     return load > capacity and load > MAX_IMBALANCE * idlest.load + 1

@@ -48,7 +48,7 @@ class Tokenizer:
         return self._encode_by_lines(text, continues)
 
     def encode_with_controls(self, text: str) -> list[int]:
-        """For a program's text, in which the spelling of a control token is that token."""
+        """Tokenize a program's text, in which the spelling of a control token is that token."""
         first, *rest = self._control_spellings.split(text)
         token_ids = self.encode(first)
         for spelling, part in zip(rest[::2], rest[1::2], strict=True):
@@ -93,7 +93,7 @@ class Tokenizer:
         return not _SPANS_A_GAP.search(b"\0".join(self.pieces))
 
     def build_tables(self) -> None:
-        """Otherwise the first request waits for them."""
+        """Build the lookup tables now, so that the first request does not wait for them."""
         self.encode("a")
         self.ids_agreeing_with(b"a")
 
@@ -106,7 +106,7 @@ class Tokenizer:
         return b"".join(self.pieces[id_] for id_ in token_ids)
 
     def spell(self, token_ids: Sequence[int]) -> bytes:
-        """As `decode`, but a control token is its spelling and not nothing."""
+        """Decode the ids, writing each control token as its spelling, where `decode` drops it."""
         spellings = self.marker_spellings
         return b"".join(self.pieces[id_] or spellings.get(id_, "").encode() for id_ in token_ids)
 
@@ -116,7 +116,7 @@ class Tokenizer:
             raise InvalidRequest(message, param=param)
 
     def ids_agreeing_with(self, text: bytes) -> list[int]:
-        """The tokens that begin with this text, or that it begins with."""
+        """List the tokens that begin with this text, or that it begins with."""
         return [*self.ids_short_of(text), *self.ids_starting_with(text).tolist()]
 
     def ids_short_of(self, text: bytes) -> list[int]:
@@ -127,7 +127,7 @@ class Tokenizer:
         return self._ids_between(text, text + b"\xff" * self.longest_piece)
 
     def spellings_before(self, head: str, rest: str) -> Iterator[list[int]]:
-        """The head's tokens, in texts that go on with `rest` and have a token boundary there."""
+        """Yield the tokenizations that `head` has when `rest` follows it at a token boundary."""
         # The lowest ids are the commonest tokens. A word may also follow, and take the last space.
         commonest = np.sort(self.ids_starting_with(rest.encode()))[:_NUM_ENDINGS_TRIED]
         others = (self.pieces[id_].decode(errors="ignore") for id_ in commonest)
@@ -158,7 +158,7 @@ class Tokenizer:
 
     @cached_property
     def fingerprint(self) -> int:
-        """Within this process, the same for tokenizers whose ids mean the same."""
+        """A hash that is equal, within this process, for tokenizers whose ids mean the same."""
         return hash((*self.pieces, frozenset(self.markers.items()), self.start_ids))
 
     @cached_property

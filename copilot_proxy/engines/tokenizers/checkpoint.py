@@ -72,7 +72,7 @@ def _read_checkpoint(path: Path) -> tuple[tokenizers.Tokenizer, dict[str, Any]]:
 
 
 def _read_as_saved(file: Path) -> tokenizers.Tokenizer:
-    """Left to itself, AutoTokenizer replaces the file's rules and adds tokens, changing the ids."""
+    """Load the file unchanged. By default AutoTokenizer replaces its rules and adds tokens."""
     try:
         return _auto_tokenizer(
             file.parent,
@@ -86,7 +86,7 @@ def _read_as_saved(file: Path) -> tokenizers.Tokenizer:
 
 
 def _read_saved_on_windows(file: Path) -> tokenizers.Tokenizer:
-    """transformers refuses a byte order mark."""
+    """Load a file with a byte order mark, which transformers refuses."""
     try:
         return _from_definition(json.loads(file.read_bytes()))
     except Exception as error:  # the library raises nothing narrower
@@ -112,7 +112,7 @@ def _from_definition(definition: object) -> tokenizers.Tokenizer:
 
 
 def _settings(folder: Path) -> dict[str, Any]:
-    """AutoTokenizer drops add_bos_token beside a tokenizer.json, and reads no eos_token_id."""
+    """Read the settings. AutoTokenizer drops add_bos_token, and reads no eos_token_id."""
     settings: dict[str, Any] = {}
     for file in filter(Path.is_file, (folder / name for name in _SETTINGS_FILES)):
         try:
@@ -151,7 +151,7 @@ def _build(library: tokenizers.Tokenizer, settings: dict[str, Any]) -> Tokenizer
 
 
 def _blind_to(library: tokenizers.Tokenizer, control_ids: set[int]) -> tokenizers.Tokenizer:
-    """A tokenizer that reads these tokens' spellings as plain text, and never cuts or pads."""
+    """Copy the tokenizer so that it reads these tokens as plain text, and never cuts or pads."""
     definition = json.loads(library.to_str()) | {"truncation": None, "padding": None}
     for token in definition["added_tokens"]:
         token["special"] = token["id"] in control_ids

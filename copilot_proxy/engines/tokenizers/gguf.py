@@ -1,4 +1,4 @@
-"""A GGUF file's vocabulary as the tokenizers library defines one, read without llama.cpp."""
+"""Reads a GGUF file's vocabulary into the tokenizers library, without llama.cpp."""
 
 import json
 import struct
@@ -35,7 +35,7 @@ _PRE_TOKENIZERS = {
 
 
 def read_gguf_tokenizer(file: Path) -> tuple[tokenizers.Tokenizer, dict[str, Any]]:
-    """The tokenizer, and its settings as a checkpoint would hold them. Raises ValueError."""
+    """Return the tokenizer, and its settings in a checkpoint's form. Raise ValueError."""
     with file.open("rb") as stream:
         try:
             fields = read_tokenizer_fields(stream)

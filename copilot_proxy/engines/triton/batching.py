@@ -15,7 +15,7 @@ from copilot_proxy.errors import EngineUnavailable
 REJOIN_SECONDS = 0.002
 
 
-class Shared(NamedTuple):
+class BatchSettings(NamedTuple):
     """What all rows of a call must agree on: some backends read these from the first row alone."""
 
     temperature: float
@@ -25,17 +25,17 @@ class Shared(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)
-class Row:
+class BatchRow:
     prompt_ids: Sequence[int]
     num_wanted: int
-    shared: Shared
+    settings: BatchSettings
     seed: int = 0
     end_id: int = 0
     stop_words: Sequence[Word] = ()
     outbox: asyncio.Queue[int | Exception | None] = field(default_factory=asyncio.Queue)
 
 
-class Limits(NamedTuple):
+class BatchLimits(NamedTuple):
     calls: int
     rows: int
     row_tokens: int
@@ -43,19 +43,19 @@ class Limits(NamedTuple):
 
 
 # Makes one call, and yields every row's new ids so far each time that the backend responds.
-Call = Callable[[Sequence[Row]], AsyncGenerator[list[list[int]], None]]
+Call = Callable[[Sequence[BatchRow]], AsyncGenerator[list[list[int]], None]]
 
 
 class Batcher:
-    def __init__(self, call: Call, limits: Limits) -> None:
+    def __init__(self, call: Call, limits: BatchLimits) -> None:
         self._call = call
         self._limits = limits
-        self._waiting: list[Row] = []
+        self._waiting: list[BatchRow] = []
         self._calls: set[asyncio.Task[None]] = set()
         self._timer: asyncio.TimerHandle | None = None
 
-    async def run(self, row: Row) -> AsyncGenerator[int, None]:
-        """The row's new ids. Closing the generator drops the row if it is still waiting."""
+    async def run(self, row: BatchRow) -> AsyncGenerator[int, None]:
+        """Yield the row's new ids. Closing the generator drops the row if it is still waiting."""
         self._waiting.append(row)
         self._dispatch_after(0)  # not at once, so that the choices of one request go together
         try:
@@ -91,8 +91,8 @@ class Batcher:
         self._calls.discard(task)
         self._dispatch_after(REJOIN_SECONDS)
 
-    async def _serve(self, batch: Sequence[Row]) -> None:
-        """Runs to its end even if every row is abandoned, as that is when the backend is free."""
+    async def _serve(self, batch: Sequence[BatchRow]) -> None:
+        """Run one call to its end even if every row is abandoned: only then is the backend free."""
         num_sent = [0] * len(batch)
         outcome: Exception | None = EngineUnavailable("The server is shutting down")
         try:
@@ -108,14 +108,14 @@ class Batcher:
             _end(batch, outcome)
 
 
-def next_batch(waiting: Sequence[Row], limits: Limits) -> list[Row]:
-    """The oldest row, and each later one that can go with it."""
+def next_batch(waiting: Sequence[BatchRow], limits: BatchLimits) -> list[BatchRow]:
+    """Take the oldest row, and each later one that fits into the same call."""
     batch = [waiting[0]]
     width, num_new = len(batch[0].prompt_ids), batch[0].num_wanted
     for row in waiting[1:]:
         wider, longer = max(width, len(row.prompt_ids)), max(num_new, row.num_wanted)
         if (
-            row.shared == batch[0].shared
+            row.settings == batch[0].settings
             and len(batch) < limits.rows
             and wider + longer <= limits.row_tokens
             and (wider + longer) * (len(batch) + 1) <= limits.call_tokens
@@ -125,6 +125,6 @@ def next_batch(waiting: Sequence[Row], limits: Limits) -> list[Row]:
     return batch
 
 
-def _end(rows: Sequence[Row], outcome: Exception | None) -> None:
+def _end(rows: Sequence[BatchRow], outcome: Exception | None) -> None:
     for row in rows:
         row.outbox.put_nowait(outcome)

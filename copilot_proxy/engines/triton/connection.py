@@ -1,8 +1,8 @@
-"""The only module that speaks gRPC. Triton's failures leave it as our own errors."""
+"""Speaks gRPC to Triton, which no other module does, and translates its failures."""
 
 import asyncio
 import re
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Mapping
 from typing import Any
 
 import grpc
@@ -11,14 +11,12 @@ from tritonclient.grpc import InferInput
 from tritonclient.grpc.aio import InferenceServerClient
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
-from copilot_proxy.engines.remote import EngineBusy
-from copilot_proxy.errors import EngineFailure, EngineTimeout, EngineUnavailable, SetupError
+from copilot_proxy.engines.remote import CONTROL_SECONDS, LOST, EngineBusy, RemoteConnection
+from copilot_proxy.errors import EngineFailure, EngineUnavailable, SetupError
 
 Tensors = Mapping[str, NDArray[Any]]
 
 DEFAULT_PORT = 8001
-CONTROL_SECONDS = 5.0
-_LOST = "stopped or restarted during the request"
 _QUEUE_IS_FULL = "Exceeds maximum queue size"  # its code is that of a lost connection
 _ADDRESS = re.compile(r"(?:grpc://|http://)?([\w.-]+|\[[0-9a-fA-F:.]+\])(?::([0-9]{1,5}))?/?")
 _CHANNEL_OPTIONS = [
@@ -33,22 +31,18 @@ _CHANNEL_OPTIONS = [
 ]
 
 
-def host_and_port(address: str) -> str:
-    parts = _ADDRESS.fullmatch(address.strip())
-    if not parts or not 0 < (port := int(parts[2] or DEFAULT_PORT)) < 2**16:
-        raise SetupError(f"Triton's address must be HOST:PORT, not {address!r}")
-    return f"{parts[1]}:{port}"
+class TritonConnection(RemoteConnection):
+    title = "Triton"
 
-
-class Connection:
-    def __init__(self, address: str, *, stall_seconds: float, on_reply: Callable[[], None]) -> None:
-        """`on_reply` is told of each response of a model."""
-        self.address = address
-        self._stall_seconds, self._on_reply = stall_seconds, on_reply
+    def __init__(self, address: str, stall_seconds: float = 60.0) -> None:
+        parts = _ADDRESS.fullmatch(address.strip())
+        if not parts or not 0 < (port := int(parts[2] or DEFAULT_PORT)) < 2**16:
+            raise SetupError(f"Triton's address must be HOST:PORT, not {address!r}")
+        super().__init__(f"{parts[1]}:{port}", stall_seconds)
         self._open_client: Any = None
 
     async def find_ready_model(self, name: str | None) -> str:
-        """The named model, or the only one. Raises EngineUnavailable, saying why, if not ready."""
+        """Find the named model, or the only one. Raise EngineUnavailable if it is not ready."""
         index = await self._ask(
             self._client.get_model_repository_index(client_timeout=CONTROL_SECONDS)
         )
@@ -57,36 +51,36 @@ class Connection:
         candidates = {entry.name for entry in index.models if entry.state} or names
         listing = ", ".join(sorted(names)) or "none"
         if name is None and len(candidates) != 1:
-            raise self._unavailable(f"needs one model, or --model to pick one. It has: {listing}")
+            raise self.unavailable(f"needs one model, or --model to pick one. It has: {listing}")
         name = name or min(candidates)
         if name not in names:
-            raise self._unavailable(f"has no model named {name}. It has: {listing}")
+            raise self.unavailable(f"has no model named {name}. It has: {listing}")
 
         reasons = {entry.state: entry.reason for entry in index.models if entry.name == name}
         if "READY" in reasons:
             return name
         if "LOADING" in reasons:
-            raise self._unavailable(f"is still loading the model {name}")
+            raise self.unavailable(f"is still loading the model {name}")
         reason = next(filter(None, reasons.values()), "it was never loaded").splitlines()[0]
-        raise self._unavailable(f"has not loaded the model {name}: {reason}")
+        raise self.unavailable(f"has not loaded the model {name}: {reason}")
 
     async def model_config(self, name: str) -> Any:
         reply = await self._ask(self._client.get_model_config(name, client_timeout=CONTROL_SECONDS))
         return reply.config
 
     async def infer(self, model_name: str, inputs: Tensors) -> Tensors:
-        """One call to a model that is not decoupled."""
+        """Make one call to a model that is not decoupled."""
         try:
             result = await self._client.infer(
-                model_name, _to_triton(inputs), client_timeout=self._stall_seconds
+                model_name, _to_triton(inputs), client_timeout=self.stall_seconds
             )
         except InferenceServerException as error:
             raise await self._explain(error, model_name) from None
-        self._on_reply()
+        self.on_reply()
         return _from_triton(result)
 
     async def stream(self, model_name: str, inputs: Tensors) -> AsyncGenerator[Tensors, None]:
-        """Each response of one call. Closing the generator cancels the call."""
+        """Yield each response of one call. Closing the generator cancels the call."""
 
         async def requests() -> AsyncIterator[dict[str, Any]]:
             yield {"model_name": model_name, "inputs": _to_triton(inputs)}
@@ -97,13 +91,13 @@ class Connection:
                 result, error = pair
                 if error:
                     raise await self._explain(error, model_name)
-                self._on_reply()
+                self.on_reply()
                 if outputs := _from_triton(result):
                     yield outputs
                 if result.get_response().parameters["triton_final_response"].bool_param:
                     return
         except grpc.RpcError:
-            raise self._unavailable(_LOST) from None
+            raise self.unavailable(LOST) from None
         finally:
             responses.cancel()
 
@@ -126,43 +120,37 @@ class Connection:
             return await question
         except InferenceServerException as error:
             if error.status() == str(grpc.StatusCode.DEADLINE_EXCEEDED):
-                raise self._unavailable("is not answering") from None
+                raise self.unavailable("is not answering") from None
             if error.status() == str(grpc.StatusCode.UNAVAILABLE):
-                raise self._unavailable(
+                raise self.unavailable(
                     "is down, or still starting: it opens its gRPC port once the model has loaded"
                 ) from None
-            raise self._unavailable(f"cannot describe its model: {error.message()}") from None
+            raise self.unavailable(f"cannot describe its model: {error.message()}") from None
 
     async def _unless_stalled(self, response: Awaitable[Any]) -> Any:
         # Before Python 3.12, wait_for() swallows a cancellation that comes with the response.
         reading = asyncio.ensure_future(response)
         try:
-            await asyncio.wait([reading], timeout=self._stall_seconds)
+            await asyncio.wait([reading], timeout=self.stall_seconds)
             if not reading.done():
-                raise self._stalled()
+                raise self.stalled()
             return reading.result()
         finally:
             reading.cancel()
 
     async def _explain(self, error: Any, model_name: str) -> EngineFailure:
         if error.status() == str(grpc.StatusCode.DEADLINE_EXCEEDED):
-            return self._stalled()
+            return self.stalled()
         if _QUEUE_IS_FULL in error.message():
-            return EngineBusy(f"Triton at {self.address} has no room in its queue")
+            return EngineBusy(self.message("has no room in its queue"))
         if error.status() == str(grpc.StatusCode.UNAVAILABLE):
-            return self._unavailable(_LOST)
+            return self.unavailable(LOST)
         try:
             # Errors on a stream have no code, so ask whether the model has gone.
             await self.find_ready_model(model_name)
         except EngineUnavailable as absence:
             return absence
         return EngineFailure(f"Triton's model {model_name} failed: {error.message()}")
-
-    def _stalled(self) -> EngineTimeout:
-        return EngineTimeout(f"Triton at {self.address} sent nothing for {self._stall_seconds:g} s")
-
-    def _unavailable(self, state: str) -> EngineUnavailable:
-        return EngineUnavailable(f"Triton at {self.address} {state}")
 
 
 def _to_triton(inputs: Tensors) -> list[Any]:

@@ -7,46 +7,22 @@ from copilot_proxy.engines.base import Model
 from copilot_proxy.engines.remote import RemoteEngine, Served, fitted
 from copilot_proxy.engines.tokenizers.base import Tokenizer
 from copilot_proxy.engines.tokenizers.checkpoint import load_tokenizer
-from copilot_proxy.engines.triton.connection import Connection, host_and_port
-from copilot_proxy.engines.triton.profile import Backend, Profile, read_profile
+from copilot_proxy.engines.triton.connection import TritonConnection
+from copilot_proxy.engines.triton.profile import ModelProfile, TritonBackend, read_profile
 from copilot_proxy.engines.triton.short_calls import ShortCalls
 from copilot_proxy.engines.triton.single_call import SingleCall
 from copilot_proxy.errors import EngineUnavailable, SetupError
 
 
-class TritonEngine(RemoteEngine[Any]):
-    def __init__(
-        self,
-        address: str,
-        *,
-        model_name: str | None = None,
-        tokenizer: Tokenizer | str | None = None,
-        context_length: int | None = None,
-        stall_seconds: float = 60.0,
-    ) -> None:
-        """Does not contact Triton. Raises SetupError for a bad address or tokenizer."""
-        super().__init__(host_and_port(address))
-        self._connection = Connection(
-            self.address, stall_seconds=stall_seconds, on_reply=self.watchdog.note_reply
-        )
-        self._model_name = model_name or None
-        if isinstance(tokenizer, str):
-            tokenizer = load_tokenizer(tokenizer) if tokenizer else None
-        self._tokenizer = tokenizer
-        self._context_length = context_length
-
-    async def close(self) -> None:
-        await super().close()
-        await self._connection.close()
-
-    async def _look(self, known: Served[Any] | None, *, has_been_away: bool) -> Served[Any]:
+class TritonEngine(RemoteEngine[TritonConnection]):
+    async def _look(self, known: Served | None, *, has_been_away: bool) -> Served:
         name = await self._connection.find_ready_model(self._model_name)
         config = await self._connection.model_config(name)
         if known is not None and known.description == config:
             return known
         return await asyncio.to_thread(self._adapt_to, config)
 
-    def _adapt_to(self, config: Any) -> Served[Any]:
+    def _adapt_to(self, config: Any) -> Served:
         try:
             profile = read_profile(config, self._context_length)
             tokenizer = fitted(self._tokenizer or _own_tokenizer(profile), profile.vocab_size)
@@ -61,11 +37,11 @@ class TritonEngine(RemoteEngine[Any]):
             abilities=profile.abilities,
             engine_name="Triton",
         )
-        runner = SingleCall if profile.backend is Backend.OUR_PYTHON else ShortCalls
+        runner = SingleCall if profile.backend is TritonBackend.OUR_PYTHON else ShortCalls
         return Served(config, model, runner(self._connection, profile, tokenizer))
 
 
-def _own_tokenizer(profile: Profile) -> Tokenizer:
+def _own_tokenizer(profile: ModelProfile) -> Tokenizer:
     advice = "Name the checkpoint's folder or hub id with --tokenizer"
     if profile.tokenizer is None:
         raise SetupError(f"its config names no tokenizer. {advice}")

@@ -1,4 +1,4 @@
-"""A forced start as the Python-backend model takes it, so that it needs no tokenizer."""
+"""Encodes a forced start as a table of moves, so the Python-backend model needs no tokenizer."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -1,4 +1,4 @@
-"""What a Triton model's config says about how to call it."""
+"""Reads from a Triton model's config how the model must be called."""
 
 import enum
 import re
@@ -28,7 +28,7 @@ _CONTRACT = (
 )
 
 
-class Backend(enum.Enum):
+class TritonBackend(enum.Enum):
     OLD_FASTERTRANSFORMER = enum.auto()
     NEW_FASTERTRANSFORMER = enum.auto()
     FAUXPILOT_PYTHON = enum.auto()
@@ -48,18 +48,20 @@ _SAMPLING_ONLY = Abilities(
     can_be_timed=False,
 )
 _ABILITIES = {
-    Backend.OLD_FASTERTRANSFORMER: replace(_SAMPLING_ONLY, max_top_k=64),  # more ends the process
-    Backend.NEW_FASTERTRANSFORMER: replace(_SAMPLING_ONLY, max_top_k=1024),  # more is clipped
-    Backend.FAUXPILOT_PYTHON: replace(_SAMPLING_ONLY, seed=False),
-    Backend.OUR_PYTHON: Abilities(background_work=True),
+    TritonBackend.OLD_FASTERTRANSFORMER: replace(
+        _SAMPLING_ONLY, max_top_k=64
+    ),  # more ends the process
+    TritonBackend.NEW_FASTERTRANSFORMER: replace(_SAMPLING_ONLY, max_top_k=1024),  # more is clipped
+    TritonBackend.FAUXPILOT_PYTHON: replace(_SAMPLING_ONLY, seed=False),
+    TritonBackend.OUR_PYTHON: Abilities(background_work=True),
 }
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Profile:
+class ModelProfile:
     name: str  # Triton's name for the model
     title: str  # the checkpoint's, where the config has it
-    backend: Backend
+    backend: TritonBackend
     is_decoupled: bool
     input_types: Mapping[str, np.dtype[Any]]
     required_inputs: frozenset[str]
@@ -77,12 +79,12 @@ class Profile:
         return abilities if "random_seed" in self.input_types else replace(abilities, seed=False)
 
     def typed(self, values: Mapping[str, ArrayLike]) -> Tensors:
-        """The values that the model declares an input for, each in its declared type."""
+        """Keep the values that the model declares an input for, and cast each to its type."""
         types = self.input_types
         return {name: np.asarray(values[name], types[name]) for name in values if name in types}
 
 
-def read_profile(config: Any, context_length: int | None) -> Profile:
+def read_profile(config: Any, context_length: int | None) -> ModelProfile:
     """Raises SetupError for a model that cannot be served."""
     parameters = {key: value.string_value for key, value in config.parameters.items()}
     _check_contract(config, parameters)
@@ -95,7 +97,7 @@ def read_profile(config: Any, context_length: int | None) -> Profile:
     stem = "" if config.backend == "python" else config.default_model_filename
     title = parameters.get("model_name") or stem or config.name
     vocab_size = _number(parameters, "vocab_size")
-    return Profile(
+    return ModelProfile(
         name=config.name,
         title=title,
         backend=backend,
@@ -127,22 +129,22 @@ def _check_contract(config: Any, parameters: Mapping[str, str]) -> None:
         raise SetupError("FasterTransformer corrupts a streamed GPT-NeoX. Set decoupled to False")
 
 
-def _backend(parameters: Mapping[str, str]) -> Backend:
+def _backend(parameters: Mapping[str, str]) -> TritonBackend:
     if "contract_version" in parameters:
-        return Backend.OUR_PYTHON
+        return TritonBackend.OUR_PYTHON
     if "use_half" in parameters:
-        return Backend.FAUXPILOT_PYTHON
+        return TritonBackend.FAUXPILOT_PYTHON
     if "data_type" in parameters:
-        return Backend.NEW_FASTERTRANSFORMER
-    return Backend.OLD_FASTERTRANSFORMER  # the one with the tightest limits
+        return TritonBackend.NEW_FASTERTRANSFORMER
+    return TritonBackend.OLD_FASTERTRANSFORMER  # the one with the tightest limits
 
 
 def _tokenizer(
-    parameters: Mapping[str, str], backend: Backend, title: str, vocab_size: int | None
+    parameters: Mapping[str, str], backend: TritonBackend, title: str, vocab_size: int | None
 ) -> str | None:
     if named := parameters.get("tokenizer"):
         return named
-    if backend is Backend.FAUXPILOT_PYTHON:
+    if backend is TritonBackend.FAUXPILOT_PYTHON:
         hub_id = f"{parameters.get('org_name', 'Salesforce')}/{title}"
         return CODEGEN if hub_id.startswith("Salesforce/codegen-") else hub_id
     is_codegen = vocab_size == _CODEGEN_ROWS or _CODEGEN_NAME.search(title)

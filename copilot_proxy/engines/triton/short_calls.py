@@ -10,11 +10,12 @@ from contextlib import aclosing
 import numpy as np
 from numpy.typing import ArrayLike
 
-from copilot_proxy.engines.base import Event, Finish, Job, Sampling, Token
+from copilot_proxy.engines.base import Event, Finish, Job, Sampling
+from copilot_proxy.engines.remote import token_of
 from copilot_proxy.engines.tokenizers.base import Tokenizer
-from copilot_proxy.engines.triton.batching import Batcher, Limits, Row, Shared
-from copilot_proxy.engines.triton.connection import Connection, Tensors
-from copilot_proxy.engines.triton.profile import Backend, Profile
+from copilot_proxy.engines.triton.batching import Batcher, BatchLimits, BatchRow, BatchSettings
+from copilot_proxy.engines.triton.connection import Tensors, TritonConnection
+from copilot_proxy.engines.triton.profile import ModelProfile, TritonBackend
 from copilot_proxy.engines.triton.stop_words import StopSpeller, word_lists
 from copilot_proxy.errors import EngineFailure
 
@@ -41,13 +42,15 @@ _NEUTRAL: dict[str, ArrayLike] = {
 
 
 class ShortCalls:
-    def __init__(self, connection: Connection, profile: Profile, tokenizer: Tokenizer) -> None:
+    def __init__(
+        self, connection: TritonConnection, profile: ModelProfile, tokenizer: Tokenizer
+    ) -> None:
         self._connection = connection
         self._profile = profile
         self._tokenizer = tokenizer
         self._speller = StopSpeller(tokenizer)
-        self._is_fauxpilot = profile.backend is Backend.FAUXPILOT_PYTHON
-        limits = Limits(
+        self._is_fauxpilot = profile.backend is TritonBackend.FAUXPILOT_PYTHON
+        limits = BatchLimits(
             calls=profile.num_instances,
             rows=min(profile.max_batch_size, MAX_ROWS),
             row_tokens=profile.context_length,
@@ -56,7 +59,6 @@ class ShortCalls:
         self._batcher = Batcher(self._call, limits)
 
     async def generate(self, job: Job) -> AsyncGenerator[Event, None]:
-        pieces = self._tokenizer.pieces
         # The backend takes one end id, so the others go as stop words.
         end_id, *other_ends = sorted(job.end_ids or self._tokenizer.end_ids or [0])
         stop_words = [*self._speller.words(job.stops), *((id_,) for id_ in other_ends)]
@@ -67,13 +69,13 @@ class ShortCalls:
         # A call that a stop word cuts short does not end the job. The word may have matched
         # partly in the prompt, and if it did not, the caller sees it and asks for no more.
         while (length := len(token_ids)) < limit:
-            shared = _shared(job.sampling, length if self._is_fauxpilot else None)
-            row = Row(
+            settings = _batch_settings(job.sampling, length if self._is_fauxpilot else None)
+            row = BatchRow(
                 prompt_ids=tuple(token_ids),
                 num_wanted=min(limit - length, TOKENS_PER_CALL),
-                shared=shared,
+                settings=settings,
                 # Old FasterTransformer samples rows one by one when their seeds differ.
-                seed=0 if shared.top_k == 1 else seeds.getrandbits(31),
+                seed=0 if settings.top_k == 1 else seeds.getrandbits(31),
                 end_id=end_id,
                 stop_words=stop_words,
             )
@@ -83,8 +85,7 @@ class ShortCalls:
                         yield Finish("stop")
                         return
                     token_ids.append(id_)
-                    # A model has more rows than its tokenizer has tokens, and may not say so.
-                    yield Token(pieces[id_] if id_ < len(pieces) else b"", id_)
+                    yield token_of(id_, self._tokenizer)
             if len(token_ids) == length:
                 raise EngineFailure(f"Triton's model {self._profile.name} returned no tokens")
         yield Finish("length")
@@ -92,7 +93,7 @@ class ShortCalls:
     async def close(self) -> None:
         await self._batcher.close()
 
-    async def _call(self, batch: Sequence[Row]) -> AsyncGenerator[list[list[int]], None]:
+    async def _call(self, batch: Sequence[BatchRow]) -> AsyncGenerator[list[list[int]], None]:
         lengths = [len(row.prompt_ids) for row in batch]
         inputs = self._inputs(batch, lengths)
         if not self._profile.is_decoupled:
@@ -102,16 +103,16 @@ class ShortCalls:
             async for outputs in responses:
                 yield self._new_ids(outputs, lengths)
 
-    def _inputs(self, batch: Sequence[Row], lengths: Sequence[int]) -> Tensors:
+    def _inputs(self, batch: Sequence[BatchRow], lengths: Sequence[int]) -> Tensors:
         input_ids = np.zeros((len(batch), max(lengths)), self._profile.input_types["input_ids"])
         for padded, row in zip(input_ids, batch, strict=True):
             padded[: len(row.prompt_ids)] = row.prompt_ids
         required = self._profile.required_inputs
         same_for_all = {name: value for name, value in _NEUTRAL.items() if name in required} | {
             "request_output_len": [max(row.num_wanted for row in batch)],
-            "temperature": [batch[0].shared.temperature],
-            "runtime_top_k": [batch[0].shared.top_k],
-            "runtime_top_p": [batch[0].shared.top_p],
+            "temperature": [batch[0].settings.temperature],
+            "runtime_top_k": [batch[0].settings.top_k],
+            "runtime_top_p": [batch[0].settings.top_p],
         }
         return self._profile.typed(
             {name: np.array([value] * len(batch)) for name, value in same_for_all.items()}
@@ -140,9 +141,8 @@ class ShortCalls:
         ]
 
 
-def _shared(sampling: Sampling, prompt_length: int | None) -> Shared:
+def _batch_settings(sampling: Sampling, prompt_length: int | None) -> BatchSettings:
     if sampling.is_greedy or sampling.temperature < MIN_TEMPERATURE or sampling.top_p < MIN_TOP_P:
-        return Shared(1.0, 1, 1.0, prompt_length)
-    return Shared(
-        sampling.temperature, min(sampling.top_k, 2**31 - 1), sampling.top_p, prompt_length
-    )
+        return BatchSettings(1.0, 1, 1.0, prompt_length)
+    top_k = min(sampling.top_k, 2**31 - 1)
+    return BatchSettings(sampling.temperature, top_k, sampling.top_p, prompt_length)

@@ -1,4 +1,4 @@
-"""Jobs on our own Python-backend model: one streamed call each, which closing cancels."""
+"""Runs jobs on our own Python-backend model, each as one streamed call that can be cancelled."""
 
 import random
 from collections.abc import AsyncGenerator
@@ -6,26 +6,20 @@ from contextlib import aclosing
 
 from numpy.typing import ArrayLike
 
-from copilot_proxy.engines.base import (
-    Event,
-    Finish,
-    Job,
-    PromptRead,
-    Score,
-    Token,
-    shortfall_penalty,
-)
-from copilot_proxy.engines.remote import cache_salt
+from copilot_proxy.engines.base import Event, Finish, Job, PromptRead, Score, shortfall_penalty
+from copilot_proxy.engines.remote import Runner, cache_salt, token_of
 from copilot_proxy.engines.tokenizers.base import Tokenizer
-from copilot_proxy.engines.triton.connection import Connection, Tensors
+from copilot_proxy.engines.triton.connection import Tensors, TritonConnection
 from copilot_proxy.engines.triton.forced_start import StartForcer
-from copilot_proxy.engines.triton.profile import Profile
+from copilot_proxy.engines.triton.profile import ModelProfile
 from copilot_proxy.engines.triton.stop_words import StopSpeller, word_lists
 from copilot_proxy.errors import EngineFailure
 
 
-class SingleCall:
-    def __init__(self, connection: Connection, profile: Profile, tokenizer: Tokenizer) -> None:
+class SingleCall(Runner):
+    def __init__(
+        self, connection: TritonConnection, profile: ModelProfile, tokenizer: Tokenizer
+    ) -> None:
         self._connection = connection
         self._profile = profile
         self._tokenizer = tokenizer
@@ -33,7 +27,6 @@ class SingleCall:
         self._forcer = StartForcer(tokenizer)
 
     async def generate(self, job: Job) -> AsyncGenerator[Event, None]:
-        pieces = self._tokenizer.pieces
         # Without a salt, the cached count would tell one owner how another's code begins.
         is_private = "cache_salt" in self._profile.input_types or not job.owner
         num_seen = len(job.prompt_ids)
@@ -47,15 +40,11 @@ class SingleCall:
                 elif len(token_ids) > num_seen:
                     num_seen, id_ = len(token_ids), int(token_ids[-1])
                     if id_ not in job.end_ids:
-                        data = pieces[id_] if id_ < len(pieces) else b""
-                        yield Token(data, id_, scores[0] if scores else None)
+                        yield token_of(id_, self._tokenizer, scores[0] if scores else None)
                 if "is_stopped" in outputs:
                     yield Finish("stop" if outputs["is_stopped"].item() else "length")
                     return
         raise EngineFailure(f"Triton's model {self._profile.name} ended its answer early")
-
-    async def close(self) -> None:
-        """Every call belongs to a job, which ends it."""
 
     def _inputs(self, job: Job) -> Tensors:
         sampling = job.sampling

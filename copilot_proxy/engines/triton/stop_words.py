@@ -1,4 +1,4 @@
-"""Stop strings as the backend takes them: sequences of ids."""
+"""Turns stop strings into the sequences of token ids that the backend takes."""
 
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, chain
@@ -20,7 +20,7 @@ class StopSpeller:
         }
 
     def words(self, stops: Sequence[str]) -> list[Word]:
-        """The likely spellings of each stop. Whatever matches one does hold that stop."""
+        """List the likely tokenizations of each stop. Text that matches one contains that stop."""
         short = [stop for stop in stops if 0 < len(stop) <= _MAX_STOP_LENGTH][:_MAX_STOPS]
         return list(dict.fromkeys(chain.from_iterable(map(self._spellings, short))))
 
@@ -37,7 +37,7 @@ class StopSpeller:
 
 
 def word_lists(rows: Sequence[Sequence[Word]]) -> list[list[list[int]]]:
-    """For each row, all its words' ids joined, over the offset where each word ends."""
+    """Build `stop_words_list`: for each row, its words' ids joined, then each word's end offset."""
     width = max(1, *(sum(map(len, words)) for words in rows))
     return [
         [_padded(chain(*words), 0, width), _padded(accumulate(map(len, words)), -1, width)]

@@ -1,10 +1,10 @@
-"""Questions and streams to an upstream. Its failures leave here as our own errors."""
+"""Speaks HTTP to an upstream, and translates its failures."""
 
 import json
 import re
 import socket
 import ssl
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
@@ -14,43 +14,36 @@ import httpx
 from pydantic import BaseModel, ValidationError
 
 from converter.hub_client import trusted_certificates
-from copilot_proxy.engines.remote import EngineBusy
-from copilot_proxy.errors import EngineFailure, EngineTimeout, EngineUnavailable, SetupError
+from copilot_proxy.engines.remote import CONTROL_SECONDS, LOST, EngineBusy, RemoteConnection
+from copilot_proxy.errors import EngineFailure, SetupError
 from copilot_proxy.network.pool import CannotConnect, Pool
 
 Body = Mapping[str, object]
 Reply = TypeVar("Reply", bound=BaseModel)
 
-CONTROL_SECONDS = 5.0
-LOST = "stopped or restarted during the request"
 _KEY_SETTING = "COPILOT_PROXY_UPSTREAM_KEY"
 
 
 class Refusal(EngineFailure):
-    """The server is there, and did not do what was asked.
+    """The server answered with an error. Its body may quote the prompt, so the message omits it."""
 
-    Its own words may quote the prompt, so they stay out of the message.
-    """
-
-    def __init__(self, message: str, *, status: int, words: str = "") -> None:
+    def __init__(self, message: str, *, status: int, body: str = "") -> None:
         super().__init__(message)
         self.status = status
-        self.words = words
+        self.body = body
 
 
-class Connection:
+class UpstreamConnection(RemoteConnection):
+    title = "The upstream"
+
     def __init__(
         self,
-        address: str,
-        *,
-        key: str | None,
-        ca_file: Path | None,
-        stall_seconds: float,
-        on_reply: Callable[[], None],
+        url: str,
+        key: str | None = None,
+        ca_file: Path | None = None,
+        stall_seconds: float = 60.0,
     ) -> None:
-        """`on_reply` is told of each event of a stream."""
-        self.address = address
-        self._stall_seconds, self._on_reply = stall_seconds, on_reply
+        super().__init__(_root_of(url), stall_seconds)
         key = (key or "").strip()
         if not (key.isascii() and key.isprintable()):
             raise SetupError(f"{_KEY_SETTING} may hold only printable ASCII characters.")
@@ -59,15 +52,15 @@ class Connection:
         self._pool = Pool(headers, _certificates(ca_file))
 
     async def ask(self, path: str, shape: type[Reply], body: Body | None = None) -> Reply:
-        """A question that needs no work of the model."""
+        """Ask a question that needs no work of the model."""
         async with self._exchange(path, body, CONTROL_SECONDS) as reply:
             return self._parse(await reply.read(), shape, path)
 
     async def stream(
         self, path: str, shape: type[Reply], body: Body
     ) -> AsyncGenerator[Reply, None]:
-        """Each event of one call. Closing the generator drops the connection."""
-        async with self._exchange(path, body, self._stall_seconds) as reply:
+        """Yield each event of one call. Closing the generator drops the connection."""
+        async with self._exchange(path, body, self.stall_seconds) as reply:
             if reply.content_type != "text/event-stream":
                 raise self.refusal(f"answered {path} without a stream")
             unfinished = b""
@@ -76,17 +69,14 @@ class Connection:
                 for line in lines:
                     field, _, event = line.partition(b":")
                     if field == b"data" and event.strip() not in (b"", b"[DONE]"):
-                        self._on_reply()
+                        self.on_reply()
                         yield self._parse(event, shape, path)
 
     async def close(self) -> None:
         await self._pool.close()
 
-    def unavailable(self, state: str) -> EngineUnavailable:
-        return EngineUnavailable(f"The upstream at {self.address} {state}")
-
-    def refusal(self, deed: str, *, status: int = 200, words: str = "") -> Refusal:
-        return Refusal(f"The upstream at {self.address} {deed}", status=status, words=words)
+    def refusal(self, problem: str, *, status: int = 200, body: str = "") -> Refusal:
+        return Refusal(self.message(problem), status=status, body=body)
 
     @asynccontextmanager
     async def _exchange(
@@ -101,15 +91,14 @@ class Connection:
         except CannotConnect as error:
             raise self.unavailable(_why_unreachable(error.__cause__)) from None
         except TimeoutError:
-            if seconds != self._stall_seconds:
+            if seconds != self.stall_seconds:
                 raise self.unavailable("is not answering") from None
-            message = f"The upstream at {self.address} sent nothing for {seconds:g} s"
-            raise EngineTimeout(message) from None
+            raise self.stalled() from None
         except OSError:
             raise self.unavailable(LOST) from None
 
     async def _explain(self, reply: aiohttp.ClientResponse, path: str) -> EngineFailure:
-        status, words = reply.status, (await reply.read())[:300].decode(errors="replace")
+        status, body = reply.status, (await reply.read())[:300].decode(errors="replace")
         if status in (401, 403):
             problem = "refuses the key in" if self._has_key else "needs a key. Set"
             return self.unavailable(f"{problem} {_KEY_SETTING}")
@@ -117,17 +106,17 @@ class Connection:
             state = f"is loading its model, or overloaded (HTTP {status})"
             pause = reply.headers.get("Retry-After", "")
             seconds = int(pause) if re.fullmatch(r"[0-9]{1,4}", pause) else 1
-            return EngineBusy(f"The upstream at {self.address} {state}", retry_after=seconds)
+            return EngineBusy(self.message(state), retry_after=seconds)
         if status in (502, 504):
             return self.unavailable(f"is out of its gateway's reach (HTTP {status})")
-        return self.refusal(f"answered {path} with HTTP {status}", status=status, words=words)
+        return self.refusal(f"answered {path} with HTTP {status}", status=status, body=body)
 
     def _parse(self, data: bytes, shape: type[Reply], path: str) -> Reply:
         with suppress(ValueError, ValidationError):
             reply = json.loads(data.decode(errors="replace"))
             if isinstance(reply, dict) and reply.get("error"):
-                deed = f"reported an error during {path}. Its own log says which"
-                raise self.refusal(deed, words=json.dumps(reply["error"])[:300])
+                problem = f"reported an error during {path}. Its own log says which"
+                raise self.refusal(problem, body=json.dumps(reply["error"])[:300])
             return shape.model_validate(reply)
         raise self.refusal(f"answered {path} with something other than the expected JSON")
 
@@ -145,8 +134,8 @@ def _why_unreachable(cause: BaseException | None) -> str:
     return "is down, or still starting"
 
 
-def root_of(url: str) -> str:
-    """The URL without /v1, since some of a server's routes lie beside that."""
+def _root_of(url: str) -> str:
+    """Check the URL and strip /v1 from it, since some of a server's routes lie beside that."""
     if any(character in url for character in "@?#"):
         # Not shown, as it probably holds a secret.
         raise SetupError(f"--upstream takes no user, password or query. Set {_KEY_SETTING}.")

@@ -1,10 +1,8 @@
 """An engine that finds out what an OpenAI-compatible server runs, and checks it."""
 
 import asyncio
-import math
 import os
 import time
-from pathlib import Path
 
 from converter.hub_client import is_repo_id
 from copilot_proxy.engines.base import Model
@@ -12,114 +10,78 @@ from copilot_proxy.engines.remote import RemoteEngine, Served, fitted
 from copilot_proxy.engines.tokenizers.base import Tokenizer
 from copilot_proxy.engines.tokenizers.checkpoint import load_tokenizer
 from copilot_proxy.engines.upstream import checks
-from copilot_proxy.engines.upstream.calls import Calls
 from copilot_proxy.engines.upstream.completions import Completions
-from copilot_proxy.engines.upstream.connection import Connection, Refusal, root_of
+from copilot_proxy.engines.upstream.connection import Refusal, UpstreamConnection
 from copilot_proxy.engines.upstream.llama_server import LlamaServer
-from copilot_proxy.engines.upstream.model_info import Kind, ModelInfo, read_model_info
+from copilot_proxy.engines.upstream.model_info import ModelInfo, ServerKind, read_model_info
 from copilot_proxy.errors import EngineUnavailable, SetupError
 
 # Joining takes downloads and work of the model, so a verdict against a server stands for a while.
 REJOIN_SECONDS = 10.0
 
 
-class UpstreamEngine(RemoteEngine[ModelInfo]):
-    def __init__(
-        self,
-        url: str,
-        *,
-        model_name: str | None = None,
-        tokenizer: Tokenizer | None = None,
-        context_length: int | None = None,
-        key: str | None = None,
-        ca_file: Path | None = None,
-        stall_seconds: float = 60.0,
-    ) -> None:
-        """Does not contact the server. Raises SetupError for a bad URL, key or CA."""
-        super().__init__(root_of(url))
-        self._connection = Connection(
-            self.address,
-            key=key,
-            ca_file=ca_file,
-            stall_seconds=stall_seconds,
-            on_reply=self.watchdog.note_reply,
-        )
-        self._model_name = model_name
-        self._tokenizer = tokenizer
-        self._context_length = context_length
-        self._refused: tuple[ModelInfo | None, str, float] = (None, "", -math.inf)
+class UpstreamEngine(RemoteEngine[UpstreamConnection]):
+    _refused: tuple[ModelInfo, str, float] | None = None  # what was refused, why, and until when
 
-    async def close(self) -> None:
-        await super().close()
-        await self._connection.close()
-
-    async def _look(
-        self, known: Served[ModelInfo] | None, *, has_been_away: bool
-    ) -> Served[ModelInfo]:
+    async def _look(self, known: Served | None, *, has_been_away: bool) -> Served:
         try:
-            info = await self._read_card()
-            if known is not None and known.description == info and not has_been_away:
+            info = await self._read_info()
+            known = known if known and known.description == info else None
+            if known and not has_been_away:
                 await checks.check_spelling(self._connection, info, known.model.tokenizer)
                 return known
-            return await self._join_unless_refused(info, known)
+            return await self._join_unless_refused(info, known and known.model)
         except SetupError as error:
             raise self._connection.unavailable(f"cannot be served: {error}") from None
         except Refusal as refusal:
-            # It was asked nothing of a user's, so its words can be shown.
-            words = " ".join(refusal.words.split())
-            raise EngineUnavailable(f"{refusal}{words and ': '}{words}") from None
+            # It was sent no user's code, so its reply can be shown.
+            body = " ".join(refusal.body.split())
+            raise EngineUnavailable(f"{refusal}{body and ': '}{body}") from None
 
-    async def _read_card(self) -> ModelInfo:
+    async def _read_info(self) -> ModelInfo:
         try:
             return await read_model_info(self._connection, self._model_name)
         except EngineUnavailable:
-            self._refused = (None, "", -math.inf)  # it may come back mended
+            self._refused = None  # it may come back mended
             raise
 
-    async def _join_unless_refused(
-        self, info: ModelInfo, known: Served[ModelInfo] | None
-    ) -> Served[ModelInfo]:
-        refused_card, reason, until = self._refused
-        if info == refused_card and time.monotonic() < until:
-            raise SetupError(reason)
+    async def _join_unless_refused(self, info: ModelInfo, known: Model | None) -> Served:
+        match self._refused:
+            case refused_info, reason, until if refused_info == info and time.monotonic() < until:
+                raise SetupError(reason)
         try:
             return await self._join(info, known)
         except SetupError as error:
-            self._refused, self._served = (
-                (info, str(error), time.monotonic() + REJOIN_SECONDS),
-                None,
-            )
+            self._refused = info, str(error), time.monotonic() + REJOIN_SECONDS
+            self._served = None
             raise
 
-    async def _join(self, info: ModelInfo, known: Served[ModelInfo] | None) -> Served[ModelInfo]:
-        connection, context_length = self._connection, self._context_for(info)
-        known = known if known is not None and known.description == info else None
+    async def _join(self, info: ModelInfo, known: Model | None) -> Served:
+        """Check the server. `known` is its model, if it served the same one before it was away."""
+        context_length = self._context_for(info)
         if known:
-            tokenizer = known.model.tokenizer  # what is cached above belongs to this object
+            tokenizer = known.tokenizer  # what is cached above belongs to this object
         else:
             tokenizer = self._tokenizer or await asyncio.to_thread(_find_tokenizer, info)
             tokenizer = fitted(tokenizer, info.vocab_size)
-        if not await checks.check_spelling(connection, info, tokenizer):
-            await checks.check_answers_agree(connection, info, tokenizer)
+        dialect = LlamaServer if info.kind is ServerKind.LLAMA else Completions
+        server = dialect(self._connection, info, tokenizer, context_length)
+        if not await checks.check_spelling(self._connection, info, tokenizer):
+            await checks.check_answers_agree(server)
         if info.context_length is None:
-            await checks.check_context(connection, info, tokenizer, context_length)
-        speaker = LlamaServer if info.kind is Kind.LLAMA else Completions
-        dialect = speaker(connection, info, tokenizer)
-        if known:
-            speed = known.model.prefill_speed
-        else:
-            speed = await checks.time_slow_reading(dialect, info, tokenizer)
+            await checks.check_context(server)
+        speed = known.prefill_speed if known else await checks.time_slow_prefill(server)
         model = Model(
             name=info.title,
             tokenizer=tokenizer,
             context_length=context_length,
-            abilities=await checks.find_abilities(dialect, info, tokenizer),
+            abilities=await checks.find_abilities(server),
             max_parallel_jobs=info.num_slots,
             engine_name=info.kind.value,
             prefill_speed=speed,
             is_compute_bound=speed is not None,  # only a CPU is slow enough to be timed
         )
-        return Served(info, model, Calls(connection, dialect, tokenizer, context_length))
+        return Served(info, model, server)
 
     def _context_for(self, info: ModelInfo) -> int:
         asked, stated = self._context_length, info.context_length
@@ -131,7 +93,7 @@ class UpstreamEngine(RemoteEngine[ModelInfo]):
 
 
 def _find_tokenizer(info: ModelInfo) -> Tokenizer:
-    """From the model's files if this machine has them too, or else from the hub."""
+    """Load the tokenizer from the model's files if this machine has them, or else from the hub."""
     paths = [info.source] if os.path.exists(info.source) else []  # noqa: PTH110 (never raises)
     # GGUF repositories hold no tokenizer, and are named after the checkpoint that does.
     names = (name.partition(":")[0].removesuffix("-GGUF") for name in (info.source, info.id))

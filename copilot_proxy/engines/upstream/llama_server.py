@@ -3,14 +3,13 @@
 import time
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing, suppress
+from dataclasses import dataclass, field
 
 from pydantic import AliasPath, BaseModel, Field, NonNegativeInt, RootModel
 
 from copilot_proxy.engines.base import Event, Finish, Job, PromptRead, Score, Token
-from copilot_proxy.engines.tokenizers.base import Tokenizer
-from copilot_proxy.engines.upstream.connection import Connection
-from copilot_proxy.engines.upstream.dialect import sampling_fields, score_of, token_of
-from copilot_proxy.engines.upstream.model_info import ModelInfo
+from copilot_proxy.engines.remote import editor_of, token_of
+from copilot_proxy.engines.upstream.dialect import Dialect, sampling_fields, score_of
 from copilot_proxy.errors import EngineFailure
 
 # The server looks for a closed connection at each write, and otherwise once a second.
@@ -41,7 +40,7 @@ class _Probability(BaseModel):
     top_logprobs: list["_Probability"] = []
 
 
-class _Chunk(BaseModel):
+class _LlamaChunk(BaseModel):
     stop: bool
     stop_type: str | None = None
     content: str = ""
@@ -57,17 +56,14 @@ class _Slot(BaseModel):
     is_processing: bool
 
 
-class LlamaServer:
-    def __init__(self, connection: Connection, info: ModelInfo, tokenizer: Tokenizer) -> None:
-        self._connection = connection
-        self._info = info
-        self._tokenizer = tokenizer
-        self._num_calls = 0
-        self._dropped_at: dict[tuple[str, str], float] = {}
+@dataclass
+class LlamaServer(Dialect):
+    _num_calls: int = 0
+    _dropped_at: dict[tuple[str, str], float] = field(default_factory=dict)  # by editor
 
     async def call(self, job: Job) -> AsyncGenerator[Event, None]:
         await self._wait_for_own_slot(job)
-        chunks = self._connection.stream("/completion", _Chunk, self._body(job))
+        chunks = self.connection.stream("/completion", _LlamaChunk, self._body(job))
         num_cached, num_seen, is_over = None, 0, False
         self._num_calls += 1
         try:
@@ -89,11 +85,11 @@ class LlamaServer:
         finally:
             self._num_calls -= 1
             if not is_over:
-                self._dropped_at = self._recent_drops() | {_editor(job): time.monotonic()}
+                self._dropped_at = self._recent_drops() | {editor_of(job): time.monotonic()}
 
     def _body(self, job: Job) -> dict[str, object]:
         own = {
-            "model": self._info.id,
+            "model": self.info.id,
             "prompt": job.prompt_ids,
             "n_predict": job.max_new_tokens,
             "top_k": 1 if job.sampling.is_greedy else job.sampling.top_k,
@@ -101,12 +97,12 @@ class LlamaServer:
         }
         return _FIXED | sampling_fields(job.sampling) | own
 
-    def _tokens(self, chunk: _Chunk, count: int, job: Job) -> Iterator[Token]:
-        """The tokens of a split character come as one text, with only the last one's id."""
+    def _tokens(self, chunk: _LlamaChunk, count: int, job: Job) -> Iterator[Token]:
+        """Yield `count` tokens. Those of a split character come as one text, with the last id."""
         text = chunk.content.encode(errors="replace")
         if len(chunk.tokens) != 1:
-            raise self._connection.refusal("did not give a token's id. Upgrade llama-server")
-        last = token_of(chunk.tokens[0], self._tokenizer, _score(chunk, job))
+            raise self.connection.refusal("did not give a token's id. Upgrade llama-server")
+        last = token_of(chunk.tokens[0], self.tokenizer, _score(chunk, job))
         if count <= 1:
             yield last
             return
@@ -117,29 +113,25 @@ class LlamaServer:
         yield last
 
     async def _wait_for_own_slot(self, job: Job) -> None:
-        """A dropped call holds its slot for a step or two, and with it the editor's cache.
+        """Wait until the editor's dropped call has freed its slot, which takes a step or two.
 
-        The editor's next call would meanwhile get another slot, and read its whole prompt again.
+        The editor's next call would otherwise get another slot, and prefill its whole prompt again.
         """
-        if self._info.num_slots == 1 or _editor(job) not in self._recent_drops():
+        if self.info.num_slots == 1 or editor_of(job) not in self._recent_drops():
             return
         with suppress(EngineFailure):  # the route can be switched off
             for _ in range(_MAX_STEPS_AWAITED):  # it answers between two steps
-                slots = await self._connection.ask("/slots", RootModel[list[_Slot]])
+                slots = await self.connection.ask("/slots", RootModel[list[_Slot]])
                 if sum(slot.is_processing for slot in slots.root) <= self._num_calls:
                     break
-        self._dropped_at.pop(_editor(job), None)
+        self._dropped_at.pop(editor_of(job), None)
 
     def _recent_drops(self) -> dict[tuple[str, str], float]:
         since = time.monotonic() - _NOTICE_SECONDS
         return {editor: moment for editor, moment in self._dropped_at.items() if moment > since}
 
 
-def _editor(job: Job) -> tuple[str, str]:
-    return job.owner, job.affinity
-
-
-def _score(chunk: _Chunk, job: Job) -> Score | None:
+def _score(chunk: _LlamaChunk, job: Job) -> Score | None:
     # A token that came from the server's draft model has a made-up score and no alternatives.
     scored = next((each for each in chunk.completion_probabilities if each.top_logprobs), None)
     if scored is None or job.logprobs is None:

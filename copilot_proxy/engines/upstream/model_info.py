@@ -1,4 +1,4 @@
-"""What an upstream says about the model that it serves."""
+"""Reads what an upstream says about the model that it serves."""
 
 import enum
 from dataclasses import dataclass, replace
@@ -7,23 +7,23 @@ from urllib.parse import urlencode
 
 from pydantic import AliasChoices, AliasPath, BaseModel, Field
 
-from copilot_proxy.engines.upstream.connection import Connection, Refusal
+from copilot_proxy.engines.upstream.connection import Refusal, UpstreamConnection
 from copilot_proxy.errors import SetupError
 
 
-class Kind(enum.Enum):
+class ServerKind(enum.Enum):
     VLLM = "vLLM"
     TENSORRT = "TensorRT-LLM"
     LLAMA = "llama-server"
     OTHER = "an OpenAI-compatible server"
 
 
-_KINDS = {"vllm": Kind.VLLM, "tensorrt_llm": Kind.TENSORRT}
+_KINDS = {"vllm": ServerKind.VLLM, "tensorrt_llm": ServerKind.TENSORRT}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ModelInfo:
-    kind: Kind
+    kind: ServerKind
     id: str  # the server's name for the model
     title: str
     source: str  # where the server loaded it from
@@ -54,13 +54,13 @@ class _LlamaProperties(BaseModel):
     path: str = Field("", validation_alias="model_path")
 
 
-async def read_model_info(connection: Connection, name: str | None) -> ModelInfo:
-    """The named model's, or the only one's. Raises SetupError if there is no such model."""
+async def read_model_info(connection: UpstreamConnection, name: str | None) -> ModelInfo:
+    """Describe the named model, or the only one. Raise SetupError if there is no such model."""
     models = (await connection.ask("/v1/models", _Listing)).data
     listed = _choose(models, name)
     base = next((model for model in models if model.id == listed.parent), listed)
     info = ModelInfo(
-        kind=_KINDS.get(listed.owned_by or "", Kind.OTHER),
+        kind=_KINDS.get(listed.owned_by or "", ServerKind.OTHER),
         id=listed.id,
         title=listed.id,
         source=base.root or base.id,
@@ -69,10 +69,9 @@ async def read_model_info(connection: Connection, name: str | None) -> ModelInfo
     )
     if listed.owned_by != "llamacpp":
         return info
+    query = urlencode({"model": info.id})
     try:
-        properties = await connection.ask(
-            f"/props?{urlencode({'model': info.id})}", _LlamaProperties
-        )
+        properties = await connection.ask(f"/props?{query}", _LlamaProperties)
     except Refusal:
         return info  # a gateway lets only OpenAI's routes through
     title = PurePosixPath(info.id).name.removesuffix(".gguf")
@@ -80,7 +79,7 @@ async def read_model_info(connection: Connection, name: str | None) -> ModelInfo
         title += f"-{listed.num_parameters / 1e6:.0f}M"  # every converted file has that name
     return replace(
         info,
-        kind=Kind.LLAMA,
+        kind=ServerKind.LLAMA,
         title=title,
         source=properties.path or info.id,
         context_length=properties.slot_context,

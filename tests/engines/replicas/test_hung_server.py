@@ -6,6 +6,7 @@ from contextlib import suppress
 import httpx
 
 from copilot_proxy.engines.replicas.engine import Replicas
+from copilot_proxy.engines.upstream.connection import UpstreamConnection
 from copilot_proxy.engines.upstream.engine import UpstreamEngine
 from tests.engines.upstream.stand_in import StandIn
 from tests.quick import too_slow_for_quick
@@ -18,7 +19,8 @@ def test_the_editor_is_served_again_by_the_other():
     too_slow_for_quick("waits")
     with StandIn("vllm").serving() as first, StandIn("vllm").serving() as second:
         engines = {
-            s.url: UpstreamEngine(s.url, tokenizer=byte_tokenizer()) for s in (first, second)
+            s.url: UpstreamEngine(UpstreamConnection(s.url), tokenizer=byte_tokenizer())
+            for s in (first, second)
         }
         with serving(Replicas(engines)) as server:
             assert server.text(prompt=[97], max_tokens=2) == "bc"

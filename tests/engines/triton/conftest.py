@@ -3,6 +3,7 @@ from functools import cache
 import pytest
 
 from copilot_proxy.engines.tokenizers.checkpoint import load_tokenizer
+from copilot_proxy.engines.triton.connection import TritonConnection
 from copilot_proxy.engines.triton.engine import TritonEngine
 from tests.engines.triton.fixtures import start_triton
 from tests.engines.triton.repositories import StandIn, stock_config
@@ -32,8 +33,8 @@ def stand_ins(tmp_path_factory):
 async def make_engine(no_trials):
     engines = []
 
-    def make(*arguments, **options):
-        engines.append(TritonEngine(*arguments, **options))
+    def make(address, stall_seconds=60, **options):
+        engines.append(TritonEngine(TritonConnection(address, stall_seconds), **options))
         return engines[-1]
 
     yield make

@@ -8,8 +8,9 @@ import pytest
 from tritonclient.grpc.aio import InferenceServerClient
 
 from copilot_proxy.engines import remote
+from copilot_proxy.engines.tokenizers.checkpoint import load_tokenizer
 from copilot_proxy.engines.triton import connection
-from copilot_proxy.engines.triton.engine import TritonEngine
+from copilot_proxy.engines.triton.connection import TritonConnection
 from copilot_proxy.errors import EngineUnavailable, SetupError
 from tests.engines.triton.fixtures import smollm2_folder, start_triton
 from tests.engines.triton.jobs import answer, job, until
@@ -34,7 +35,7 @@ async def health_becomes(engine, wanted):
 @pytest.mark.parametrize("address", ["", ":8001", "a b:1", "host:0", "host:99999", "https://a:1"])
 def test_a_bad_address_is_refused_at_start(address):
     with pytest.raises(SetupError, match="HOST:PORT"):
-        TritonEngine(address)
+        TritonConnection(address)
 
 
 @pytest.mark.parametrize(
@@ -42,7 +43,7 @@ def test_a_bad_address_is_refused_at_start(address):
     [("triton", "triton:8001"), ("grpc://10.0.0.1:9/", "10.0.0.1:9"), ("[::1]:80", "[::1]:80")],
 )
 def test_an_address_is_read_as_people_type_it(typed, meant):
-    assert TritonEngine(typed).address == meant
+    assert TritonConnection(typed).address == meant
 
 
 async def test_a_fauxpilot_directory_needs_no_settings(tmp_path, make_engine):
@@ -68,7 +69,7 @@ async def test_a_wrong_setting_is_named(stand_ins, make_engine, options, cause):
 
 
 async def test_another_models_tokenizer_is_refused(connect):
-    engine, _ = connect("old", tokenizer=smollm2_folder())
+    engine, _ = connect("old", tokenizer=load_tokenizer(smollm2_folder()))
     with pytest.raises(EngineUnavailable, match="end_id, 50256, is not a control token"):
         await engine.describe()
 

@@ -10,7 +10,7 @@ import torch
 import transformers
 
 from copilot_proxy.engines.base import Finish, PromptRead
-from copilot_proxy.engines.triton.connection import Connection
+from copilot_proxy.engines.triton.connection import TritonConnection
 from copilot_proxy.engines.triton.profile import read_profile
 from copilot_proxy.engines.triton.single_call import SingleCall
 from copilot_proxy.errors import EngineFailure
@@ -85,7 +85,7 @@ async def test_a_job_for_no_tokens_warms_the_cache_of_its_owner_alone(engine, to
 
 
 async def test_a_model_with_no_salt_serves_owners_and_tells_them_no_count(engine, smollm2_triton):
-    connection = Connection(smollm2_triton.address, stall_seconds=60, on_reply=lambda: None)
+    connection = TritonConnection(smollm2_triton.address)
     config = await connection.model_config("smollm2")
     assert config.input.pop().name == "cache_salt"
     older = SingleCall(connection, read_profile(config, None), (await engine.describe()).tokenizer)
@@ -146,7 +146,7 @@ async def test_closing_a_job_stops_the_model(engine):
 async def test_the_model_checks_its_own_input(smollm2_triton, change, cause):
     one = np.ones((1, 1), np.uint32)
     inputs = {"input_ids": one, "input_lengths": one, "request_output_len": one}
-    connection = Connection(smollm2_triton.address, stall_seconds=60, on_reply=lambda: None)
+    connection = TritonConnection(smollm2_triton.address)
     try:
         with pytest.raises(EngineFailure, match=cause):
             await anext(connection.stream("smollm2", inputs | change))

@@ -1,5 +1,6 @@
 import pytest
 
+from copilot_proxy.engines.upstream.connection import UpstreamConnection
 from copilot_proxy.engines.upstream.engine import UpstreamEngine
 
 
@@ -7,8 +8,9 @@ from copilot_proxy.engines.upstream.engine import UpstreamEngine
 async def connect(no_trials):
     engines = []
 
-    def make(url, **options):
-        engines.append(UpstreamEngine(url, **options))
+    def make(url, key=None, ca_file=None, stall_seconds=60, **options):
+        connection = UpstreamConnection(url, key, ca_file, stall_seconds)
+        engines.append(UpstreamEngine(connection, **options))
         return engines[-1]
 
     yield make

@@ -9,6 +9,7 @@ from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse
 
 from copilot_proxy.engines.base import Finish, PromptRead, Score, Token
 from copilot_proxy.engines.remote import EngineBusy
+from copilot_proxy.engines.upstream.connection import UpstreamConnection
 from copilot_proxy.engines.upstream.engine import UpstreamEngine
 from copilot_proxy.errors import EngineFailure, EngineTimeout, EngineUnavailable, SetupError
 from tests.engines.triton.jobs import answer, events_of, job
@@ -184,7 +185,9 @@ def test_a_clients_key_is_never_forwarded_nor_a_proxy_variable_followed(key, mon
         monkeypatch.setenv("HTTP_PROXY", middleman.url)
         monkeypatch.delenv("NO_PROXY", raising=False)
         monkeypatch.delenv("no_proxy", raising=False)
-        with serving(UpstreamEngine(upstream.url, tokenizer=byte_tokenizer(), key=key)) as server:
+        with serving(
+            UpstreamEngine(UpstreamConnection(upstream.url, key), tokenizer=byte_tokenizer())
+        ) as server:
             server.http.headers["Authorization"] = "Bearer the-clients"
             assert server.text(prompt="x a", max_tokens=2) == "bc"
     sent = {headers.get("authorization") for headers, _ in upstream.requests}
@@ -194,7 +197,7 @@ def test_a_clients_key_is_never_forwarded_nor_a_proxy_variable_followed(key, mon
 @pytest.mark.parametrize("end", ["", "/", "/v1", "/v1/", "/v1/completions"])
 @pytest.mark.parametrize("start_", ["http://", "HTTP://", ""])
 def test_every_spelling_of_a_url(start_, end):
-    assert UpstreamEngine(f"{start_}node:8000/llm{end}").address == "http://node:8000/llm"
+    assert UpstreamConnection(f"{start_}node:8000/llm{end}").address == "http://node:8000/llm"
 
 
 @pytest.mark.parametrize(
@@ -209,5 +212,5 @@ def test_every_spelling_of_a_url(start_, end):
 )
 def test_a_bad_setting_stops_the_start(options, cause):
     with pytest.raises(SetupError, match=cause) as failure:
-        UpstreamEngine(**options)
+        UpstreamConnection(**options)
     assert "secret" not in str(failure.value)
