@@ -8,13 +8,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-_TARGETS_OF_OPTION = {
-    "--gpus": ("ft",),
-    "--pipeline-stages": ("ft",),
-    "--backend-version": ("ft",),
-    "--interleave": ("ft", "gguf"),
-    "--adapter": ("transformers",),
-}
+from converter.errors import ConversionError, VerificationError
 
 
 def convert(
@@ -32,13 +26,10 @@ def convert(
             show_default="ft: fp16, but fp32 for CodeGen2; gguf: q8_0; transformers: by device",
         ),
     ] = None,
-    gpus: Annotated[
-        int | None, Option(min=1, help="ft: GPUs that share each layer.", show_default="1")
-    ] = None,
+    gpus: Annotated[int, Option(min=1, help="ft: GPUs that share each layer.")] = 1,
     pipeline_stages: Annotated[
-        int | None,
-        Option(min=1, help="ft: groups of GPUs that split the layers.", show_default="1"),
-    ] = None,
+        int, Option(min=1, help="ft: groups of GPUs that split the layers.")
+    ] = 1,
     backend_version: Annotated[
         Literal["new", "old"] | None,
         Option(help="ft: the backend's last release, or FauxPilot's.", show_default="new"),
@@ -58,18 +49,20 @@ def convert(
 
     Example: copilot-proxy convert ./my-model --to gguf --out models/mine
     """
-    with _errors_as_one_line():
-        _refuse_foreign_options(
-            to,
-            gpus=gpus,
-            pipeline_stages=pipeline_stages,
-            backend_version=backend_version,
-            interleave=interleave,
-            adapter=adapter,
-        )
-        from converter import convert as conversions
+    from converter import convert as conversions
 
-        out = out.expanduser()
+    own_options = [
+        ("--gpus", gpus != 1, ["ft"]),
+        ("--pipeline-stages", pipeline_stages != 1, ["ft"]),
+        ("--backend-version", backend_version is not None, ["ft"]),
+        ("--interleave", interleave is not None, ["ft", "gguf"]),
+        ("--adapter", adapter is not None, ["transformers"]),
+    ]
+    out = out.expanduser()
+    with _errors_as_one_line():
+        for flag, is_given, targets in own_options:
+            if is_given and to not in targets:
+                raise ConversionError(f"{flag} is for --to {' or '.join(targets)}")
         if to == "gguf":
             path = conversions.convert_to_gguf(
                 source, out, dtype or "q8_0", interleave=interleave, tokenizer=tokenizer
@@ -83,8 +76,8 @@ def convert(
                 source,
                 out,
                 dtype,
-                gpus=gpus or 1,
-                pipeline_stages=pipeline_stages or 1,
+                gpus=gpus,
+                pipeline_stages=pipeline_stages,
                 backend_version=backend_version or "new",
                 interleave=interleave,
                 tokenizer=tokenizer,
@@ -100,7 +93,6 @@ def verify(
 
     Example: copilot-proxy verify models/mine
     """
-    from converter.errors import VerificationError
     from converter.verify import verify as verify_directory
 
     with _errors_as_one_line():
@@ -112,20 +104,8 @@ def verify(
     typer.echo(f"{directory} is in order: {verified.files} checked, by {verified.checked}")
 
 
-def _refuse_foreign_options(target: str, **options: object) -> None:
-    from converter.errors import ConversionError
-
-    for name, value in options.items():
-        flag = "--" + name.replace("_", "-")
-        changes_nothing = value is None or (name in ("gpus", "pipeline_stages") and value == 1)
-        if not changes_nothing and target not in _TARGETS_OF_OPTION[flag]:
-            raise ConversionError(f"{flag} is for --to {' or '.join(_TARGETS_OF_OPTION[flag])}")
-
-
 @contextmanager
 def _errors_as_one_line() -> Iterator[None]:
-    from converter.errors import ConversionError
-
     try:
         yield
     except ConversionError as error:

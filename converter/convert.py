@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from converter.architectures import read_spec, read_weights
-from converter.checkpoint.source import HubSource, Source, open_source
+from converter.checkpoint.source import Source, open_source
 from converter.checkpoint.tokenizer import read_tokenizer
 from converter.errors import ConversionError
 from converter.manifest import BackendVersion, Manifest
@@ -33,10 +33,8 @@ def convert_to_gguf(
 ) -> Path:
     """Write `out/model.gguf` and its manifest, and return the GGUF's path."""
     _check_dtype(dtype, GGML_TYPES, "GGUF")
-    with _converting_to(out):
-        checkpoint = open_source(source)
+    with _converting(source, tokenizer, out) as (checkpoint, vocabulary):
         spec = read_spec(checkpoint, interleave)
-        vocabulary = open_source(tokenizer) if tokenizer else checkpoint
         tokens = read_tokenizer(vocabulary, spec.vocabulary)
         metadata = gguf_model.describe(Path(checkpoint.name).name, spec, tokens, dtype)
         file = gguf_model.plan(metadata, spec, read_weights(checkpoint, spec), dtype)
@@ -65,12 +63,10 @@ def convert_to_ft(
 ) -> Path:
     """Write a Triton repository whose weights are split for `gpus` GPUs in each stage."""
     _check_dtype(dtype, ft_deployment.DTYPES, "FasterTransformer")
-    with _converting_to(out):
-        checkpoint = open_source(source)
+    with _converting(source, tokenizer, out) as (checkpoint, vocabulary):
         spec = read_spec(checkpoint, interleave)
-        vocabulary = open_source(tokenizer) if tokenizer else checkpoint
         tokens = read_tokenizer(vocabulary, spec.vocabulary)
-        deployment = ft_deployment.Deployment(
+        deployment = ft_deployment.FtDeployment(
             spec=spec,
             backend_version=backend_version,
             dtype=dtype or ft_deployment.default_dtype(spec, tokens),
@@ -106,10 +102,9 @@ def convert_to_transformers(
 ) -> Path:
     """Write a Triton repository that runs the checkpoint, and a PEFT adapter, in transformers."""
     _check_dtype(dtype, python_backend.DTYPES, "transformers")
-    with _converting_to(out):
-        checkpoint = open_source(source)
+    with _converting(source, tokenizer, out) as (checkpoint, vocabulary):
         config = python_backend.read_config(checkpoint)
-        vocabulary = open_source(tokenizer) if tokenizer else checkpoint
+        tokens = read_tokenizer(vocabulary, config.vocab_size)
         peft = open_source(adapter) if adapter else None
         manifest = Manifest(
             target="transformers",
@@ -125,14 +120,15 @@ def convert_to_transformers(
             "vocab_size": config.vocab_size,
             "tokenizer": _tokenizer_for_proxy(vocabulary, out / python_backend.TOKENIZER_FOLDER),
         }
-        files = python_backend.plan(checkpoint, vocabulary, peft, config, parameters)
+        files = tokens.copies_in(python_backend.TOKENIZER_FOLDER)
+        files += python_backend.plan(checkpoint, peft, parameters)
         _write(out, manifest, files, [checkpoint, vocabulary, *([peft] if peft else [])])
     return out
 
 
 def _tokenizer_for_proxy(source: Source, copy: Path) -> str:
-    """A hub id works from any machine; failing that, the copy in the repository."""
-    return source.name if isinstance(source, HubSource) else str(copy.resolve())
+    """Name the tokenizer by its hub id, which works on any machine, or else by its copy."""
+    return source.name if source.on_hub else str(copy.resolve())
 
 
 def _check_dtype(dtype: str | None, choices: Collection[str], target: str) -> None:
@@ -141,10 +137,12 @@ def _check_dtype(dtype: str | None, choices: Collection[str], target: str) -> No
 
 
 @contextmanager
-def _converting_to(out: Path) -> Iterator[None]:
+def _converting(source: str, tokenizer: str | None, out: Path) -> Iterator[tuple[Source, Source]]:
+    """Reserve `out`, and open the sources of the checkpoint and of its tokenizer."""
     try:
         with reserved(out.resolve()):
-            yield
+            checkpoint = open_source(source)
+            yield checkpoint, open_source(tokenizer) if tokenizer else checkpoint
     except OSError as error:
         raise ConversionError(f"{error.filename or out}: {error.strerror or error}") from None
 

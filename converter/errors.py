@@ -23,7 +23,7 @@ class VerificationError(ConversionError):
 
 
 def name_some(items: list[str], limit: int = 4, separator: str = ", ") -> str:
-    """The first few items, so that a message about hundreds of tensors stays readable."""
+    """Join the first few items, so that a message about hundreds of tensors stays readable."""
     rest = f" and {len(items) - limit} more" if len(items) > limit else ""
     return separator.join(items[:limit]) + rest
 

@@ -15,19 +15,6 @@ from converter.files import exclusively, read_blocks, require_space, sha256_of
 from converter.hub_client import ConnectionLost, RemoteFile, is_repo_id, list_files, read_from
 from converter.progress import byte_progress
 
-__all__ = [
-    "RemoteFile",
-    "bytes_to_download",
-    "discard_weights",
-    "download",
-    "download_listed",
-    "downloaded_repos",
-    "find_downloaded",
-    "list_files",
-    "local_path",
-    "own_files",
-]
-
 LISTING_NAME = ".listing-v1.json"
 _RECEIPT_VERSION = 1
 _NOTE_SUFFIXES = ".verified", ".partial", ".lock"
@@ -35,7 +22,7 @@ _LARGEST_GIT_FILE = 10 << 20
 
 
 def download(repo_id: str, filename: str) -> Path:
-    """The verified file. One that is already on disk is returned without using the network."""
+    """Return the verified file. One that is already on disk needs no network."""
     if path := find_downloaded(repo_id, filename):
         return path
     for remote in list_files(repo_id):
@@ -45,7 +32,7 @@ def download(repo_id: str, filename: str) -> Path:
 
 
 def find_downloaded(repo_id: str, filename: str) -> Path | None:
-    """The file, if it was downloaded whole, verified, and has not changed since."""
+    """Return the file if it was downloaded whole, was verified, and has not changed since."""
     path = local_path(repo_id, filename)
     return path if _verified_checksum(path) else None
 
@@ -86,7 +73,7 @@ def downloaded_repos() -> list[str]:
 
 
 def own_files(repo_id: str) -> list[Path]:
-    """What downloading wrote, and not what someone else has put beside it."""
+    """List the files that downloading wrote, and none that someone else put beside them."""
     listing = local_path(repo_id, LISTING_NAME)
     notes = [path for path in listing.parent.rglob(".*") if path.suffix in _NOTE_SUFFIXES]
     received = [path.with_name(path.stem[1:]) for path in notes if path.suffix == ".verified"]
@@ -94,7 +81,7 @@ def own_files(repo_id: str) -> list[Path]:
 
 
 def discard_weights(repo_id: str) -> None:
-    """A checkpoint's, once it is converted. Its tokenizer is small, and may be needed offline."""
+    """Delete a converted checkpoint's weights. Its tokenizer stays, for use offline."""
     for path in own_files(repo_id):
         if path.suffix in (".safetensors", ".bin"):
             path.unlink(missing_ok=True)
@@ -202,7 +189,7 @@ def _write_receipt(path: Path, checksum: str) -> None:
 
 
 def _verified_checksum(path: Path) -> str | None:
-    """The checksum on the file's receipt. A file touched or copied since is hashed again."""
+    """Return the checksum on the file's receipt. A file touched since is hashed again."""
     try:
         receipt = json.loads(_receipt_path(path).read_bytes())
         checksum = str(receipt["checksum"])

@@ -21,8 +21,7 @@ _TIMEOUT = httpx.Timeout(30, connect=5)
 class RemoteFile:
     name: str
     size: int
-    checksum: str
-    """SHA-256 of the content for a large (LFS) file, git's blob id for a small one."""
+    checksum: str  # SHA-256 of the content for a large (LFS) file, git's blob id for a small one
 
 
 class ConnectionLost(DownloadError):
@@ -60,7 +59,7 @@ def list_files(repo_id: str) -> list[RemoteFile]:
 
 @contextmanager
 def read_from(repo_id: str, filename: str, offset: int) -> Iterator[tuple[int, Iterator[bytes]]]:
-    """The offset at which the reply really starts (a server may ignore ranges), and its bytes."""
+    """Yield the reply's real offset, since a server may ignore ranges, and its bytes."""
     from huggingface_hub import hf_hub_url
 
     url = hf_hub_url(_checked(repo_id), filename, endpoint=_endpoint())

@@ -12,8 +12,8 @@ from converter.progress import byte_progress
 MANIFEST_NAME = "manifest.json"
 MANIFEST_VERSION = 1
 
+# FasterTransformer as in FauxPilot's image (5.0), or its last release (backend 1.4).
 BackendVersion = Literal["old", "new"]
-"""FasterTransformer as in FauxPilot's image (5.0), or its last release (backend 1.4)."""
 
 
 class FileRecord(BaseModel, frozen=True):
@@ -25,18 +25,15 @@ class Manifest(BaseModel, frozen=True):
     version: int = MANIFEST_VERSION
     target: Literal["ft", "gguf", "transformers"]
     source: str
-    architecture: str
-    """The checkpoint's `model_type`."""
+    architecture: str  # the checkpoint's `model_type`
     dtype: str
     context_length: PositiveInt
     tensor_parallel: PositiveInt = 1
     pipeline_parallel: PositiveInt = 1
     backend_version: BackendVersion | None = None
     interleave: PositiveInt | None = None
-    tokenizer: str | None = None
-    """Where `tokenizer.json` is, relative to the directory. A GGUF holds its own."""
-    recipe: str = ""
-    """A digest of the inputs and options: the same one means that there is nothing to redo."""
+    tokenizer: str | None = None  # the relative path of tokenizer.json; a GGUF holds its own
+    recipe: str = ""  # a digest of the inputs and options; if it is the same, nothing is redone
     files: dict[str, FileRecord] = {}
 
     @field_validator("files")
@@ -69,7 +66,7 @@ def read_manifest(directory: Path) -> Manifest | None:
 
 
 def find_damage(directory: Path, manifest: Manifest, *, quick: bool = False) -> list[str]:
-    """One phrase for each file that differs from its record. `quick` compares only sizes."""
+    """Describe each file that differs from its record. `quick` compares only sizes."""
     sizes = {name: record.size for name, record in manifest.files.items()}
     problems = wrong_sizes(directory, sizes)
     if not quick:

@@ -26,8 +26,7 @@ class OutputFile:
     name: str
     size: int
     blocks: Callable[[], Iterable[Block]]
-    content: bytes | None = None
-    """For a file that is made in memory."""
+    content: bytes | None = None  # for a file that is made in memory
 
     @classmethod
     def of_text(cls, name: str, text: str) -> "OutputFile":
@@ -53,7 +52,7 @@ def reserved(out: Path) -> Iterator[None]:
 
 
 def write_directory(out: Path, manifest: Manifest, files: list[OutputFile]) -> None:
-    """The caller must have `reserved` the directory."""
+    """Replace `out` with these files and their manifest. The caller must have `reserved` it."""
     staging = out.with_name(f".{out.name}.partial")
     retired = out.with_name(f".{out.name}.replaced")
     for leftover in (staging, retired):
@@ -100,7 +99,7 @@ def _is_current(out: Path, wanted: Manifest) -> bool:
 
 
 def _write_all(folder: Path, files: list[OutputFile]) -> dict[str, FileRecord]:
-    """Each file goes to the disk while the next is being made."""
+    """Write the files. Each is synced to the disk while the next is being made."""
     records, syncs = {}, []
     size = sum(file.size for file in files)
     with byte_progress("Converting", size) as advance, ThreadPoolExecutor(1) as disk:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from converter.errors import ConversionError, VerificationError, name_some
 from converter.manifest import MANIFEST_NAME, find_damage, read_manifest, wrong_sizes
-from converter.targets.fastertransformer.unlisted import CONFIG_NAME, expected_sizes
+from converter.targets.fastertransformer.layout import CONFIG_NAME, expected_sizes
 
 # FauxPilot's Python-backend directories hold no weights: Triton downloads them.
 _FAUXPILOT_PYTHON_FILES = ("py-model/config.pbtxt", "py-model/1/model.py")

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from converter import hub
 from converter.errors import ConversionError, DownloadError
 from converter.files import exclusively
-from converter.hub_client import is_repo_id
+from converter.hub_client import is_repo_id, list_files
 from converter.manifest import MANIFEST_NAME
 from converter.verify import verify
 from copilot_proxy.catalogue import CATALOGUE, DEFAULT_MODEL, FALLBACK_MODEL, find_entry
@@ -133,7 +133,7 @@ class ModelStore:
         return folder / "model.gguf"
 
     def _list_ggufs(self, repo_id: str) -> list[str]:
-        return [file.name for file in hub.list_files(repo_id) if file.name.endswith(".gguf")]
+        return [file.name for file in list_files(repo_id) if file.name.endswith(".gguf")]
 
     def _download(self, repo_id: str, names: Sequence[str]) -> Path:
         first, *_ = (hub.download(repo_id, name) for name in names)

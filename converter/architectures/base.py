@@ -25,15 +25,13 @@ class Spec:
     kv_heads: int
     vocabulary: int
     context: int
-    rotary: int
-    """How many of each head's dimensions are rotated."""
+    rotary: int  # how many of each head's dimensions are rotated
     rotary_base: float = 10_000
     norm_epsilon: float
     activation: str
     parallel_residual: bool = True
     tied_head: bool = False
-    interleave: int | None = None
-    """CodeGen only: the number of groups into which its qkv matrix is cut."""
+    interleave: int | None = None  # CodeGen only: the number of groups in its qkv matrix
 
     def __post_init__(self) -> None:
         if self.hidden % self.heads or self.heads % self.kv_heads:
@@ -50,8 +48,7 @@ class Spec:
 
 @dataclass(frozen=True, slots=True)
 class Weight:
-    origin: str
-    """The checkpoint's name for it, for messages."""
+    origin: str  # the checkpoint's name for it, for messages
     shape: tuple[int, ...]
     load: Callable[[], Array]
 
@@ -66,21 +63,18 @@ class Rule:
     origin: str
     name: str
     shape: tuple[int, ...]
-    third: Callable[[Array], Array] | None = None
-    """Picks q, k or v out of a tensor that fuses the three."""
+    third: Callable[[Array], Array] | None = None  # picks q, k or v out of a fused tensor
 
 
 @dataclass(frozen=True, slots=True)
 class Architecture:
     read_spec: Callable[[dict[str, Any]], Spec]
     rules: Callable[[Spec], list[Rule]]
-    buffers: str
-    """A pattern for the tensors that older checkpoints store though they are not weights."""
-    aliases: Mapping[str, str] = field(default_factory=dict)
-    """Other names under which a tensor may have been saved."""
+    buffers: str  # a pattern for tensors that older checkpoints store, though they are no weights
+    aliases: Mapping[str, str] = field(default_factory=dict)  # other names that a tensor may have
 
     def match(self, spec: Spec, tensors: Mapping[str, StoredTensor]) -> Weights:
-        """Every rule must find its tensor, and every tensor its rule."""
+        """Map tensors to weights. Every rule must find its tensor, and every tensor its rule."""
         if spec.layers > len(tensors):
             raise ConversionError(f"{len(tensors)} tensors are too few for {spec.layers} layers")
         expected = [
@@ -101,22 +95,16 @@ class Architecture:
         return {name: _weight(origin, tensors[origin], rule) for origin, name, rule in expected}
 
 
-def fused_third(fused: Array, *, groups: int, index: int) -> Array:
-    """One of three matrices whose rows alternate in `groups` groups of three blocks."""
-    columns = fused.shape[1:]
-    return fused.reshape(groups, 3, -1, *columns)[:, index].reshape(-1, *columns)
-
-
 def fused_rules(
     origin: str, kind: str, shape: tuple[int, ...], order: str, groups: int
 ) -> list[Rule]:
+    """Split a tensor in which the rows of q, k and v alternate, in `groups` groups of three."""
+
+    def third(index: int, fused: Array) -> Array:
+        return fused.reshape(groups, 3, -1, *shape[1:])[:, index].reshape(-1, *shape[1:])
+
     return [
-        Rule(
-            origin,
-            f"blk.{{}}.attn_{part}.{kind}",
-            shape,
-            partial(fused_third, groups=groups, index=index),
-        )
+        Rule(origin, f"blk.{{}}.attn_{part}.{kind}", shape, partial(third, index))
         for index, part in enumerate(order)
     ]
 

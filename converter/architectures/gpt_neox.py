@@ -10,7 +10,7 @@ from converter.architectures.config import DecoderConfig, Gelu
 _BUFFERS = r"gpt_neox\.(layers\.\d+\.attention\.)?(bias|masked_bias|rotary_emb\.inv_freq)"
 
 
-class _Config(DecoderConfig):
+class _NeoxConfig(DecoderConfig):
     rotary_pct: PositiveFloat = 0.25
     rotary_emb_base: PositiveFloat = 10_000
     layer_norm_eps: PositiveFloat = 1e-5
@@ -20,7 +20,7 @@ class _Config(DecoderConfig):
 
 
 def _read_spec(fields: dict[str, Any]) -> Spec:
-    config = _Config.model_validate(fields)
+    config = _NeoxConfig.model_validate(fields)
     head_size = config.hidden_size // config.num_attention_heads
     return Spec(
         architecture="gpt_neox",

@@ -22,7 +22,7 @@ _RELEASED_INTERLEAVE = {
 _BUFFERS = r"transformer\.h\.\d+\.attn\.(causal_mask|bias|masked_bias|embed_positions)"
 
 
-class _Config(BaseModel):
+class _GptjConfig(BaseModel):
     n_embd: PositiveInt
     n_layer: PositiveInt
     n_head: PositiveInt
@@ -36,7 +36,7 @@ class _Config(BaseModel):
 
 
 def _read_gptj_spec(fields: dict[str, Any]) -> Spec:
-    config = _Config.model_validate(fields)
+    config = _GptjConfig.model_validate(fields)
     return Spec(
         architecture="gptj",
         layers=config.n_layer,
@@ -67,12 +67,8 @@ def _rules(spec: Spec) -> list[Rule]:
         fused = f"{layer}.attn.qkv_proj.weight"
         qkv = fused_rules(fused, "weight", (3 * hidden, hidden), "qvk", spec.interleave)
     else:
-        qkv = [
-            Rule(
-                f"{layer}.attn.{part}_proj.weight", f"blk.{{}}.attn_{part}.weight", (hidden, hidden)
-            )
-            for part in "qkv"
-        ]
+        origin, shape = f"{layer}.attn", (hidden, hidden)
+        qkv = [Rule(f"{origin}.{p}_proj.weight", f"blk.{{}}.attn_{p}.weight", shape) for p in "qkv"]
     return [
         Rule("transformer.wte.weight", "token_embd.weight", (spec.vocabulary, hidden)),
         *with_bias(f"{layer}.ln_1", "blk.{}.attn_norm", (hidden,)),

@@ -9,7 +9,7 @@ from converter.architectures.config import DecoderConfig
 from converter.errors import ConversionError
 
 
-class _Config(DecoderConfig):
+class _LlamaConfig(DecoderConfig):
     num_key_value_heads: PositiveInt | None = None
     head_dim: PositiveInt | None = None
     rms_norm_eps: PositiveFloat = 1e-6
@@ -21,7 +21,7 @@ class _Config(DecoderConfig):
 
 
 def _read_spec(fields: dict[str, Any]) -> Spec:
-    config = _Config.model_validate(fields)
+    config = _LlamaConfig.model_validate(fields)
     head_size = config.hidden_size // config.num_attention_heads
     if config.head_dim not in (None, head_size):
         raise ConversionError(f"config.json's head_dim is not hidden_size / heads = {head_size}")

@@ -1,33 +1,37 @@
-"""Where a checkpoint's files come from: a local folder or a repository on the hub."""
+"""Opens a checkpoint: a local folder, or a repository on the hub."""
 
 import json
 import os
-from abc import ABC, abstractmethod
 from collections.abc import Collection
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from converter import hub
 from converter.errors import ConversionError, DownloadError
 from converter.files import read_json_object, require_space
-from converter.hub_client import ConnectionLost, is_repo_id
+from converter.hub_client import ConnectionLost, RemoteFile, is_repo_id, list_files
 from converter.progress import say
 
 
-class Source(ABC):
+@dataclass
+class Source:
     """Files are fetched only when asked for, so a bad config fails before the weights arrive."""
 
-    def __init__(self, name: str, filenames: Collection[str]) -> None:
-        self.name = name
-        self.filenames = filenames
-        self._fetched: dict[str, Path] = {}
+    name: str  # a folder's absolute path, or a hub id
+    filenames: Collection[str]
+    on_hub: dict[str, RemoteFile] | None = None  # None for a folder
+    _fetched: dict[str, Path] = field(default_factory=dict)
 
     def fetch(self, *filenames: str) -> list[Path]:
         for filename in filenames:
             if filename not in self.filenames:
                 raise ConversionError(f"{self.name} has no {filename}")
         wanted = [filename for filename in filenames if filename not in self._fetched]
-        self._fetched.update(zip(wanted, self._fetch(wanted), strict=True))
+        if self.on_hub is None:
+            self._fetched |= {filename: Path(self.name, filename) for filename in wanted}
+        else:
+            self._download([self.on_hub[filename] for filename in wanted])
         return [self._fetched[filename] for filename in filenames]
 
     def read_json(self, filename: str, *, optional: bool = False) -> dict[str, Any]:
@@ -36,65 +40,43 @@ class Source(ABC):
         return read_json_object(*self.fetch(filename))
 
     def fingerprint(self) -> list[tuple[str, int, int]]:
-        """Changes when any file read so far does."""
+        """Return a value that changes when any of the files read so far does."""
         stats = {name: path.stat() for name, path in self._fetched.items()}
         return sorted((name, stat.st_size, stat.st_mtime_ns) for name, stat in stats.items())
 
-    @abstractmethod
-    def _fetch(self, filenames: list[str]) -> list[Path]: ...
-
-
-class LocalSource(Source):
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder.resolve()
-        super().__init__(str(self._folder), {path.name for path in folder.iterdir()})
-
-    def _fetch(self, filenames: list[str]) -> list[Path]:
-        return [self._folder / filename for filename in filenames]
-
-
-class HubSource(Source):
-    def __init__(self, repo_id: str) -> None:
-        self._remote = {file.name: file for file in _listing(repo_id)}
-        super().__init__(repo_id, self._remote)
-
-    def _fetch(self, filenames: list[str]) -> list[Path]:
-        files = [self._remote[filename] for filename in filenames]
+    def _download(self, files: list[RemoteFile]) -> None:
         if len(files) > 1:
             size = sum(hub.bytes_to_download(self.name, file) for file in files)
-            folder = _listing_path(self.name).parent
+            folder = hub.local_path(self.name, hub.LISTING_NAME).parent
             require_space(folder, size, f"downloading {self.name}", DownloadError)
-        return [hub.download_listed(self.name, file) for file in files]
+        self._fetched |= {file.name: hub.download_listed(self.name, file) for file in files}
 
 
 def open_source(source: str) -> Source:
     path = Path(os.path.expanduser(source))  # noqa: PTH111 (pathlib's raises on an unknown user)
     if source and path.is_dir():
-        return LocalSource(path)
+        return Source(str(path.resolve()), {file.name for file in path.iterdir()})
     if path.is_file():
         raise ConversionError(f"{source} is a file: name the folder that holds the checkpoint")
     if not is_repo_id(source):
         raise ConversionError(f"{source!r} is neither a folder nor a hub id")
     try:
-        return HubSource(source)
+        on_hub = {file.name: file for file in _listing(source)}
     except DownloadError as error:
         if "/" in source and path.parent.is_dir():  # most likely a mistyped relative path
             raise DownloadError(f"there is no folder {source}, and {error}") from None
         raise
+    return Source(source, on_hub, on_hub)
 
 
-def _listing_path(repo_id: str) -> Path:
-    return hub.local_path(repo_id, hub.LISTING_NAME)
-
-
-def _listing(repo_id: str) -> list[hub.RemoteFile]:
-    """The hub's list of files or, with no network, the one that it gave last time."""
-    path = _listing_path(repo_id)
+def _listing(repo_id: str) -> list[RemoteFile]:
+    """List the repository's files. With no network, use the list that the hub gave last."""
+    path = hub.local_path(repo_id, hub.LISTING_NAME)
     try:
-        files = hub.list_files(repo_id)
+        files = list_files(repo_id)
     except ConnectionLost as error:
         try:
-            files = [hub.RemoteFile(*row) for row in json.loads(path.read_bytes())]
+            files = [RemoteFile(*row) for row in json.loads(path.read_bytes())]
         except (OSError, ValueError, TypeError):
             raise error from None
         say(f"The hub cannot be reached: using the files of {repo_id} that are on disk")

@@ -1,10 +1,12 @@
-"""A checkpoint's byte-level BPE tokenizer, as the contents of a `tokenizer.json`."""
+"""Reads a checkpoint's byte-level BPE tokenizer, as the contents of a `tokenizer.json`."""
 
+import json
 from dataclasses import dataclass
 from typing import Any
 
 from converter.checkpoint.source import Source
 from converter.errors import ConversionError
+from converter.output import OutputFile
 
 _END_OF_TEXT = "<|endoftext|>"
 _BYTE_LEVEL = {
@@ -16,18 +18,25 @@ _BYTE_LEVEL = {
 
 
 @dataclass(frozen=True, slots=True)
-class Tokenizer:
+class TokenizerFiles:
     definition: dict[str, Any]
     ids: dict[str, int]
-    settings: dict[str, Any]
-    """What `tokenizer_config.json` says of the begin and end tokens."""
+    settings: dict[str, Any]  # what `tokenizer_config.json` says of the begin and end tokens
 
     @property
     def end_id(self) -> int:
         return self.ids[self.settings["eos_token"]]
 
+    def copies_in(self, folder: str) -> list[OutputFile]:
+        """Plan the copy that goes into a Triton repository, for the proxy to read."""
+        config = {"tokenizer_class": "PreTrainedTokenizerFast"} | self.settings
+        return [
+            OutputFile.of_text(f"{folder}/tokenizer.json", json.dumps(self.definition)),
+            OutputFile.of_text(f"{folder}/tokenizer_config.json", json.dumps(config)),
+        ]
 
-def read_tokenizer(source: Source, rows: int) -> Tokenizer:
+
+def read_tokenizer(source: Source, rows: int) -> TokenizerFiles:
     """`rows` is the size of the model's vocabulary, which no token id may exceed."""
     try:
         settings = _settings(source)
@@ -50,7 +59,7 @@ def read_tokenizer(source: Source, rows: int) -> Tokenizer:
         )
     if end_token not in ids:
         raise ConversionError(f"the tokenizer of {source.name} lacks its end token {end_token!r}")
-    return Tokenizer(definition, ids, settings)
+    return TokenizerFiles(definition, ids, settings)
 
 
 def _settings(source: Source) -> dict[str, Any]:
@@ -65,7 +74,7 @@ def _settings(source: Source) -> dict[str, Any]:
 
 
 def _from_vocabulary_and_merges(source: Source, end_token: str) -> dict[str, Any]:
-    """The files that transformers' slow GPT-2 and CodeGen tokenizers saved."""
+    """Build the definition from the files that transformers' slow GPT-2 tokenizers saved."""
     vocabulary = source.read_json("vocab.json")
     [merges_path] = source.fetch("merges.txt")
     lines = merges_path.read_text(encoding="utf-8-sig").split("\n")

@@ -7,28 +7,15 @@ call whatever it can name, so the only names that resolve here are inert stand-i
 import pickle
 import struct
 import zipfile
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-import ml_dtypes
 import numpy as np
 
-from converter.checkpoint.tensor import Array, StoredTensor
+from converter.checkpoint.tensor import TORCH_DTYPES, Array, StoredTensor
 from converter.errors import ConversionError
 
-_STORAGE_DTYPES = {
-    "DoubleStorage": np.dtype("<f8"),
-    "FloatStorage": np.dtype("<f4"),
-    "HalfStorage": np.dtype("<f2"),
-    "BFloat16Storage": np.dtype(ml_dtypes.bfloat16),
-    "LongStorage": np.dtype("<i8"),
-    "IntStorage": np.dtype("<i4"),
-    "ShortStorage": np.dtype("<i2"),
-    "CharStorage": np.dtype("i1"),
-    "ByteStorage": np.dtype("u1"),
-    "BoolStorage": np.dtype("?"),
-}
 _ZIP_LOCAL_HEADER = struct.Struct("<26xHH")
 
 
@@ -38,10 +25,31 @@ class _Storage(NamedTuple):
 
 
 class _View(NamedTuple):
+    """A tensor as a view of a storage. Its offset and strides count elements, as torch does."""
+
     storage: _Storage
     first: int
     shape: tuple[int, ...]
     strides: tuple[int, ...]
+
+    @property
+    def span(self) -> int:
+        """The number of elements from the first to the last."""
+        steps = zip(self.shape, self.strides, strict=True)
+        return 0 if 0 in self.shape else 1 + sum((size - 1) * step for size, step in steps)
+
+    def fits_in(self, num_elements: int) -> bool:
+        numbers = (self.first, *self.shape, *self.strides)
+        is_valid = all(type(number) is int and number >= 0 for number in numbers)
+        return is_valid and self.first + self.span <= num_elements
+
+    def load(self, path: Path, start: int) -> Array:
+        """Map the tensor read-only. Each has its own map, whose pages go when the array does."""
+        dtype = TORCH_DTYPES[self.storage.kind]
+        offset = start + self.first * dtype.itemsize
+        memory = np.memmap(path, np.uint8, "r", offset, (self.span * dtype.itemsize,))
+        strides = [step * dtype.itemsize for step in self.strides]
+        return np.ndarray(self.shape, dtype, memory, strides=strides)
 
 
 class _StateDict(dict[str, Any]):
@@ -61,7 +69,7 @@ class _Unpickler(pickle.Unpickler):
                 return lambda *fields: _View(*fields[:4])
             case "torch._utils", "_rebuild_parameter":
                 return lambda view, *_: view
-            case "torch", _ if name in _STORAGE_DTYPES:
+            case "torch", _ if name in TORCH_DTYPES:
                 return name
         raise ConversionError(
             f"{self._path} asks to run {f'{module}.{name}'!r}, but only plain tensors are read"
@@ -70,38 +78,6 @@ class _Unpickler(pickle.Unpickler):
     def persistent_load(self, pid: Any) -> _Storage:
         _, kind, key, *_ = pid
         return _Storage(kind, key)
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class _MappedTensor:
-    path: Path
-    offset: int
-    """Of the first element, in bytes."""
-    dtype: np.dtype[Any]
-    shape: tuple[int, ...]
-    strides: tuple[int, ...]
-    """In elements, as torch counts them."""
-
-    @property
-    def span(self) -> int:
-        """Bytes from the first element to the end of the last."""
-        if 0 in self.shape:
-            return 0
-        last = sum((size - 1) * step for size, step in zip(self.shape, self.strides, strict=True))
-        return (last + 1) * self.dtype.itemsize
-
-    def lies_within(self, start: int, end: int) -> bool:
-        """Reading a memory map past its file's end kills the process, so readers check first."""
-        numbers = (self.offset, *self.shape, *self.strides)
-        if not all(type(number) is int and number >= 0 for number in numbers):
-            return False
-        return start <= self.offset and self.offset + self.span <= end
-
-    def load(self) -> Array:
-        """A read-only view. Each tensor has its own map, whose pages go when the view does."""
-        memory = np.memmap(self.path, np.uint8, "r", self.offset, (self.span,))
-        strides = [step * self.dtype.itemsize for step in self.strides]
-        return np.ndarray(self.shape, self.dtype, memory, strides=strides)
 
 
 def read_torch_pickle(path: Path) -> dict[str, StoredTensor]:
@@ -133,17 +109,12 @@ def _read(path: Path, file: IO[bytes], archive: zipfile.ZipFile) -> dict[str, St
             raise ConversionError(f"{path} holds {name!r}, which is not a tensor")
         member = members[f"data/{view.storage.key}"]
         start = _data_offset(file, member)
-        dtype = _STORAGE_DTYPES[view.storage.kind]
-        tensor = _MappedTensor(
-            path=path,
-            offset=start + view.first * dtype.itemsize,
-            dtype=dtype,
-            shape=tuple(view.shape),
-            strides=tuple(view.strides),
-        )
-        if not tensor.lies_within(start, min(start + member.file_size, path.stat().st_size)):
+        dtype = TORCH_DTYPES[view.storage.kind]
+        # Reading a memory map past its file's end kills the process.
+        if not view.fits_in(min(member.file_size, path.stat().st_size - start) // dtype.itemsize):
             raise ConversionError(f"{path} is cut short or damaged at tensor {name}")
-        tensors[str(name)] = StoredTensor(path, dtype, tensor.shape, tensor.load)
+        load = partial(view.load, path, start)
+        tensors[str(name)] = StoredTensor(path, dtype, tuple(view.shape), load)
     return tensors
 
 

@@ -1,10 +1,12 @@
 """Finds a checkpoint's weight files, sharded or not, and the tensors in them."""
 
+from functools import partial
 from pathlib import Path
 
-from converter.checkpoint.safetensors import read_safetensors
+from safetensors import SafetensorError, safe_open
+
 from converter.checkpoint.source import Source
-from converter.checkpoint.tensor import StoredTensor
+from converter.checkpoint.tensor import SAFETENSORS_DTYPES, Array, StoredTensor
 from converter.checkpoint.torch_pickle import read_torch_pickle
 from converter.errors import ConversionError
 
@@ -13,7 +15,7 @@ _LFS_POINTER = b"version https://git-lfs"
 
 
 def weight_filenames(source: Source) -> list[str]:
-    """In transformers' order of preference, with the index first if there is one."""
+    """List the weight files that transformers would prefer, with their index first if any."""
     for filename in _WEIGHT_FILES:
         if filename in source.filenames:
             return [filename]
@@ -41,4 +43,28 @@ def read_weight_file(path: Path) -> dict[str, StoredTensor]:
     with path.open("rb") as file:
         if file.read(len(_LFS_POINTER)) == _LFS_POINTER:
             raise ConversionError(f"{path} is a Git LFS pointer: run `git lfs pull` there")
-    return read_safetensors(path) if path.suffix == ".safetensors" else read_torch_pickle(path)
+    return _read_safetensors(path) if path.suffix == ".safetensors" else read_torch_pickle(path)
+
+
+def _read_safetensors(path: Path) -> dict[str, StoredTensor]:
+    try:
+        with safe_open(path, "numpy") as file:
+            slices = {name: file.get_slice(name) for name in file.offset_keys()}
+    except SafetensorError:
+        raise ConversionError(f"{path} is cut short, damaged, or not a safetensors file") from None
+    tensors = {}
+    for name, stored in slices.items():
+        if (dtype := stored.get_dtype()) not in SAFETENSORS_DTYPES:
+            raise ConversionError(f"tensor {name} has the unsupported type {dtype}")
+        shape = tuple(stored.get_shape())
+        tensors[name] = StoredTensor(
+            path, SAFETENSORS_DTYPES[dtype], shape, partial(_load_safetensor, path, name)
+        )
+    return tensors
+
+
+def _load_safetensor(path: Path, name: str) -> Array:
+    # With a map, the pages that were read would count as memory in use beside the copy.
+    with safe_open(path, "numpy", backend="pread") as file:
+        tensor: Array = file.get_tensor(name)
+    return tensor

@@ -31,7 +31,7 @@ def encoded_size(shape: tuple[int, ...], dtype: str) -> int:
 
 
 def encode(array: Array, dtype: str, origin: str) -> Iterator[memoryview]:
-    """The array in C order. `origin` is the tensor to blame for a value that cannot be stored."""
+    """Yield the array's bytes in C order. `origin` names the tensor in an error."""
     rows = max(_BLOCK_ELEMENTS * len(array) // array.size, 1)
     pending: deque[Future[memoryview]] = deque()
     with ThreadPoolExecutor(_WORKERS) as pool:

@@ -14,7 +14,7 @@ import numpy as np
 
 from converter.architectures.base import Spec, Weight, Weights
 from converter.checkpoint.tensor import Array
-from converter.checkpoint.tokenizer import Tokenizer
+from converter.checkpoint.tokenizer import TokenizerFiles
 from converter.output import Block, OutputFile
 from converter.targets.encoding import GGML_TYPES, QUANT_BLOCK, encode, encoded_size
 from converter.targets.gguf_vocabulary import add_vocabulary
@@ -32,8 +32,7 @@ _FILE_TYPES = {
 
 @dataclass(frozen=True, slots=True)
 class _Tensor:
-    parts: list[Weight]
-    """Stacked along the first axis."""
+    parts: list[Weight]  # stacked along the first axis
     dtype: str
 
     @property
@@ -45,8 +44,8 @@ class _Tensor:
         return encoded_size(self.shape, self.dtype)
 
 
-def describe(name: str, spec: Spec, tokenizer: Tokenizer, dtype: str) -> gguf.GGUFWriter:
-    """The metadata, which needs no weights and so can fail before they are downloaded."""
+def describe(name: str, spec: Spec, tokenizer: TokenizerFiles, dtype: str) -> gguf.GGUFWriter:
+    """Build the metadata, which needs no weights and so can fail before they are downloaded."""
     writer = gguf.GGUFWriter(None, _LLAMA_CPP_NAMES[spec.architecture])
     writer.add_name(name)
     writer.add_file_type(_FILE_TYPES[dtype])

@@ -5,7 +5,7 @@ from typing import Any
 
 import gguf
 
-from converter.checkpoint.tokenizer import Tokenizer
+from converter.checkpoint.tokenizer import TokenizerFiles
 from converter.errors import ConversionError
 from converter.progress import say
 
@@ -23,7 +23,7 @@ _UNSUPPORTED_BPE_OPTIONS = (
 _MARKER = re.compile(r"<\|endoftext\|>|<mask_\d+>|<sep>|<eom>")
 
 
-def add_vocabulary(writer: gguf.GGUFWriter, tokenizer: Tokenizer, rows: int) -> None:
+def add_vocabulary(writer: gguf.GGUFWriter, tokenizer: TokenizerFiles, rows: int) -> None:
     definition = tokenizer.definition
     try:
         _check_reproducible(definition)

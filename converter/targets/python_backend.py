@@ -6,12 +6,10 @@ from pydantic import AliasChoices, BaseModel, Field, PositiveInt, ValidationErro
 
 from converter.architectures import read_spec
 from converter.checkpoint.source import Source
-from converter.checkpoint.tokenizer import read_tokenizer
 from converter.checkpoint.weights import read_tensors, read_weight_file, weight_filenames
 from converter.errors import ConversionError, first_problem
 from converter.output import OutputFile
 from converter.targets.pbtxt import format_parameters
-from converter.targets.tokenizer_files import tokenizer_files
 
 DTYPES = ("fp32", "fp16", "bf16", "int8")
 
@@ -23,7 +21,7 @@ _TRANSFORMERS_INTERLEAVE = 4
 _ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
 
 
-class Config(BaseModel):
+class ModelConfig(BaseModel):
     model_type: str
     vocab_size: PositiveInt
     context: PositiveInt = Field(
@@ -33,17 +31,15 @@ class Config(BaseModel):
     )
 
 
-def read_config(checkpoint: Source) -> Config:
+def read_config(checkpoint: Source) -> ModelConfig:
     fields = checkpoint.read_json("config.json")
     nested = fields.get("text_config")
     try:
-        config = Config.model_validate((nested if isinstance(nested, dict) else {}) | fields)
+        config = ModelConfig.model_validate((nested if isinstance(nested, dict) else {}) | fields)
     except ValidationError as error:
         raise ConversionError(f"config.json of {checkpoint.name}: {first_problem(error)}") from None
-    if (
-        config.model_type == "codegen"
-        and read_spec(checkpoint).interleave != _TRANSFORMERS_INTERLEAVE
-    ):
+    is_codegen = config.model_type == "codegen"
+    if is_codegen and read_spec(checkpoint).interleave != _TRANSFORMERS_INTERLEAVE:
         raise ConversionError(
             f"transformers would misread the qkv weights of {checkpoint.name} without the "
             "checkpoint's own code: use --to gguf or --to ft"
@@ -52,14 +48,10 @@ def read_config(checkpoint: Source) -> Config:
 
 
 def plan(
-    checkpoint: Source,
-    vocabulary: Source,
-    adapter: Source | None,
-    config: Config,
-    parameters: dict[str, object],
+    checkpoint: Source, adapter: Source | None, parameters: dict[str, object]
 ) -> list[OutputFile]:
-    """Only data is copied from the checkpoint, never its Python files."""
-    files = tokenizer_files(TOKENIZER_FOLDER, read_tokenizer(vocabulary, config.vocab_size))
+    """Plan the model's files. Only data is copied from the checkpoint, never its Python files."""
+    files: list[OutputFile] = []
     parameters = parameters | {"checkpoint": "checkpoint", "model_name": Path(checkpoint.name).name}
     if adapter:
         files += _adapter_files(adapter)

@@ -1,6 +1,6 @@
 """`config.pbtxt` for Triton and `config.ini` for FasterTransformer."""
 
-from converter.targets.fastertransformer.deployment import Deployment
+from converter.targets.fastertransformer.deployment import FtDeployment
 from converter.targets.fastertransformer.layout import MODEL_NAME
 from converter.targets.pbtxt import format_parameters
 
@@ -35,7 +35,7 @@ _OUTPUTS = {
 }
 
 
-def config_ini(deployment: Deployment) -> str:
+def config_ini(deployment: FtDeployment) -> str:
     layout = deployment.layout
     values = _model_values(deployment) | {
         "num_layer": layout.layers,
@@ -47,7 +47,7 @@ def config_ini(deployment: Deployment) -> str:
     return f"[{section}]\n" + "".join(f"{key} = {value}\n" for key, value in values.items())
 
 
-def config_pbtxt(deployment: Deployment) -> str:
+def config_pbtxt(deployment: FtDeployment) -> str:
     is_old, is_neox = deployment.backend_version == "old", deployment.layout.is_neox
     # The new backend takes the model's shape from config.ini, but the proxy can read only this.
     parameters = _model_values(deployment) | {
@@ -78,7 +78,7 @@ def config_pbtxt(deployment: Deployment) -> str:
     )
 
 
-def _model_values(deployment: Deployment) -> dict[str, object]:
+def _model_values(deployment: FtDeployment) -> dict[str, object]:
     """The keys that both files spell alike."""
     spec = deployment.spec
     return {

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from converter.architectures.base import Spec
-from converter.checkpoint.tokenizer import Tokenizer
+from converter.checkpoint.tokenizer import TokenizerFiles
 from converter.errors import ConversionError
 from converter.manifest import BackendVersion
 from converter.progress import say
-from converter.targets.fastertransformer.layout import MODEL_NAME, Layout
+from converter.targets.fastertransformer.layout import MODEL_NAME, ShardLayout
 
 DTYPES = ("fp32", "fp16")
 
@@ -20,18 +20,16 @@ _ARCHITECTURES = {"old": ("codegen", "gptj"), "new": ("codegen", "gptj", "gpt_ne
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Deployment:
+class FtDeployment:
     """Cannot be built with values that the backend would crash on or compute wrongly."""
 
     spec: Spec
     backend_version: BackendVersion
-    dtype: str
-    """The precision of the computation."""
+    dtype: str  # the precision of the computation
     gpus: int
     pipeline_stages: int
     end_id: int
-    tokenizer: str
-    """Where the proxy finds the tokenizer."""
+    tokenizer: str  # where the proxy finds it
 
     def __post_init__(self) -> None:
         spec, version = self.spec, self.backend_version
@@ -53,8 +51,8 @@ class Deployment:
         return f"{MODEL_NAME}/1/{self.gpus}-gpu"
 
     @property
-    def layout(self) -> Layout:
-        return Layout(
+    def layout(self) -> ShardLayout:
+        return ShardLayout(
             is_neox=self.spec.architecture == "gpt_neox",
             parallel_residual=self.spec.parallel_residual,
             layers=self.spec.layers,
@@ -67,7 +65,7 @@ class Deployment:
         )
 
 
-def default_dtype(spec: Spec, tokenizer: Tokenizer) -> str:
+def default_dtype(spec: Spec, tokenizer: TokenizerFiles) -> str:
     # Two of the four CodeGen2 sizes differ from CodeGen only in their infill markers.
     if spec.architecture == "codegen" and (spec.interleave == 8 or "<mask_1>" in tokenizer.ids):
         say("CodeGen2 computes in fp32, as fp16 is unchecked on a GPU; --dtype fp16 overrides it")

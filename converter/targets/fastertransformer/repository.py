@@ -7,36 +7,35 @@ import numpy as np
 
 from converter.architectures.base import Weights
 from converter.checkpoint.tensor import Array
-from converter.checkpoint.tokenizer import Tokenizer
+from converter.checkpoint.tokenizer import TokenizerFiles
 from converter.output import Block, OutputFile
 from converter.targets.encoding import encode
 from converter.targets.fastertransformer.configs import config_ini, config_pbtxt
-from converter.targets.fastertransformer.deployment import Deployment
-from converter.targets.fastertransformer.layout import MODEL_NAME, Layout, Shard, shards
-from converter.targets.tokenizer_files import tokenizer_files
+from converter.targets.fastertransformer.deployment import FtDeployment
+from converter.targets.fastertransformer.layout import (
+    CONFIG_NAME,
+    MODEL_NAME,
+    Shard,
+    shards,
+)
 
 # Triton would take a folder at the top for another model.
 TOKENIZER_FOLDER = f"{MODEL_NAME}/tokenizer"
 
 
-def plan(deployment: Deployment, weights: Weights, tokenizer: Tokenizer) -> list[OutputFile]:
+def plan(deployment: FtDeployment, weights: Weights, tokenizer: TokenizerFiles) -> list[OutputFile]:
     folder, layout = deployment.weights_folder, deployment.layout
+
+    def blocks(shard: Shard) -> Iterator[Block]:
+        origin = weights[shard.sources[0]].origin
+        return encode(_share(shard, layout.ranks, weights), layout.file_dtype, origin)
+
     return [
-        OutputFile.of_text(f"{MODEL_NAME}/config.pbtxt", config_pbtxt(deployment)),
+        OutputFile.of_text(CONFIG_NAME, config_pbtxt(deployment)),
         OutputFile.of_text(f"{folder}/config.ini", config_ini(deployment)),
-        *tokenizer_files(TOKENIZER_FOLDER, tokenizer),
-        *(
-            OutputFile(
-                f"{folder}/{shard.name}", shard.size, partial(_blocks, shard, layout, weights)
-            )
-            for shard in shards(layout)
-        ),
+        *tokenizer.copies_in(TOKENIZER_FOLDER),
+        *(OutputFile(f"{folder}/{s.name}", s.size, partial(blocks, s)) for s in shards(layout)),
     ]
-
-
-def _blocks(shard: Shard, layout: Layout, weights: Weights) -> Iterator[Block]:
-    origin = weights[shard.sources[0]].origin
-    return encode(_share(shard, layout.ranks, weights), layout.file_dtype, origin)
 
 
 def _share(shard: Shard, ranks: int, weights: Weights) -> Array:

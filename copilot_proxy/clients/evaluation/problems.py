@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
+from converter.errors import first_problem
 from copilot_proxy.errors import SetupError
 
 
@@ -45,8 +46,7 @@ def read_problems(path: Path) -> list[Problem]:
             if line.strip():
                 problems.append(Problem.model_validate_json(line))
         except ValidationError as error:
-            fault = error.errors()[0]
-            cause = ": ".join([*map(str, fault["loc"]), fault["msg"]])
+            cause = first_problem(error)
             raise SetupError(f"{path}, line {number}, is no HumanEval problem: {cause}.") from None
     if not problems:
         raise SetupError(f"{path} holds no problems.")

@@ -11,7 +11,7 @@ import tokenizers
 
 from converter import hub
 from converter.errors import DownloadError
-from converter.hub_client import is_repo_id
+from converter.hub_client import is_repo_id, list_files
 from copilot_proxy.engines.tokenizers.base import Tokenizer
 from copilot_proxy.engines.tokenizers.gguf import read_gguf_tokenizer
 from copilot_proxy.errors import SetupError
@@ -54,7 +54,7 @@ def _download(repo_id: str) -> Path:
     # It comes last, so that finding it means the settings are there too.
     if found := hub.find_downloaded(repo_id, _DEFINITION):
         return found
-    for remote in hub.list_files(repo_id):
+    for remote in list_files(repo_id):
         if remote.name in _SETTINGS_FILES:
             hub.download_listed(repo_id, remote)
     return hub.download(repo_id, _DEFINITION)
