@@ -54,7 +54,7 @@ CATALOGUE = (
 
 
 def find_entry(name: str) -> Entry | None:
-    """By our name or by its hub id, in any case."""
+    """Find a model by our name for it or by its hub id, in any letter case."""
     for entry in CATALOGUE:
         if name.lower() in (entry.name.lower(), entry.repo_id.lower()):
             return entry

@@ -1,10 +1,11 @@
-"""From what a user calls a model to a GGUF on disk. One that is there needs no network."""
+"""Finds, downloads or converts the GGUF for a model's name. One on disk needs no network."""
 
 import hashlib
 import logging
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,18 +31,16 @@ class LocalModel(NamedTuple):
 
 class ModelStore:
     def __init__(self, cache_dir: Path) -> None:
-        self._cache_dir = cache_dir
         self.folder = cache_dir / "models"
 
     def find(self, model: str) -> Path | None:
-        """Like `get`, but None if the model would have to be fetched or converted."""
-        try:
-            return _DiskOnlyStore(self._cache_dir).get(model).path
-        except _NotOnDisk:
-            return None
+        """Return the path that `get` would, or None if that takes a download or a conversion."""
+        with suppress(_NotOnDisk):
+            return _DiskOnlyStore(self.folder.parent).get(model).path
+        return None
 
     def get_default(self, chosen: str = DEFAULT_MODEL) -> LocalModel:
-        """One that the user did not name may be swapped for a smaller one."""
+        """Get a model that the user did not name, or a smaller one if its download fails."""
         for name in dict.fromkeys([chosen, DEFAULT_MODEL]):
             try:
                 return self.get(name)
@@ -53,7 +52,7 @@ class ModelStore:
         return self.get(FALLBACK_MODEL)
 
     def folder_for(self, source: str) -> Path:
-        """Where a checkpoint is converted to. `source` is a hub id or an absolute path."""
+        """Return the folder for the conversion of `source`, a hub id or an absolute path."""
         if not Path(source).is_absolute():
             return self.folder / _folder_name(source)
         digest = hashlib.sha256(os.fsencode(source)).hexdigest()[:12]
@@ -63,7 +62,7 @@ class ModelStore:
         return list(self.folder.glob(f"{_folder_name(repo_id)}--*.v1.files"))
 
     def get(self, model: str) -> LocalModel:
-        """`model` is a catalogue name, a file, a folder, or OWNER/REPOSITORY[:FILE]."""
+        """Get a model by catalogue name, file, folder, or OWNER/REPOSITORY[:FILE]."""
         if entry := find_entry(model):
             if entry.gguf_file:
                 return LocalModel(entry.name, self._download(entry.repo_id, [entry.gguf_file]))
@@ -169,7 +168,7 @@ def _folder_name(repo_id: str) -> str:
 
 
 def _choose_gguf(names: Sequence[str], wanted: str, advice: str) -> list[str]:
-    """The parts of the one model that matches; of several, the Q8_0 one."""
+    """Choose the one model that matches, or of several the Q8_0 one, and list its parts."""
     models: dict[str, list[str]] = {}
     for name in sorted(names):
         models.setdefault(_PART_OF_SPLIT.sub("", name), []).append(name)

@@ -32,7 +32,7 @@ def list_editors() -> str:
 
 
 def settings_for(editor: str, url: str | None, api_key: str | None) -> str:
-    """The prose is in comments, so that the whole can go into the editor's file."""
+    """Return the editor's settings. The prose is in comments, so all of it can be pasted."""
     name = _known_name(editor)
     server = find_server(url, api_key)
     setup = setups(

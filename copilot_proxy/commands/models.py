@@ -9,22 +9,19 @@ MODEL_HELP = "A name from `copilot-proxy models`, OWNER/REPO[:FILE] or a GGUF fi
 
 def register(app: typer.Typer) -> None:
     group = typer.Typer(help=models.__doc__)
-    group.callback(invoke_without_command=True)(_list_unless_told_otherwise)
+    group.callback(invoke_without_command=True)(models)
     group.command()(rm)
     app.add_typer(group, name="models")
     app.command()(pull)
 
 
-def _list_unless_told_otherwise(context: typer.Context) -> None:
-    if context.invoked_subcommand is None:
-        models()
-
-
-def models() -> None:
+def models(context: typer.Context) -> None:
     """List the models that can be asked for by name, and all that are on disk.
 
     Example: copilot-proxy models
     """
+    if context.invoked_subcommand:
+        return
     from rich.console import Console
     from rich.table import Column, Table
 
@@ -75,10 +72,7 @@ def pull(
 
     Example: copilot-proxy pull qwen2.5-coder-1.5b
     """
-    from copilot_proxy.deploy.hardware import announce_default
-    from copilot_proxy.model_store import ModelStore
+    from copilot_proxy.deploy.hardware import pull_model
     from copilot_proxy.settings import load_settings
 
-    settings = load_settings({"model": name})
-    store, name = ModelStore(settings.cache_dir), settings.model
-    print((store.get_default(announce_default(settings)) if name is None else store.get(name)).path)
+    print(pull_model(load_settings({"model": name})))

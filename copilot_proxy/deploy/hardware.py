@@ -7,6 +7,7 @@ bounds are estimates from that and from each model's size, and stay the same fro
 import logging
 import platform
 from collections.abc import Callable
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 import psutil
@@ -19,10 +20,10 @@ from copilot_proxy.settings import Settings
 
 logger = logging.getLogger(__name__)
 
-Kind = Literal["cpu", "apple", "gpu"]
+HardwareKind = Literal["cpu", "apple", "gpu"]
 
 # The least size for each, largest model first. The 3B is left out: its licence is for research.
-_LEAST_SIZES: dict[Kind, dict[str, int]] = {
+_LEAST_SIZES: dict[HardwareKind, dict[str, int]] = {
     "cpu": {"qwen2.5-coder-1.5b": 8},
     "apple": {"qwen2.5-coder-7b": 36, "qwen2.5-coder-1.5b": 8},  # only the Pro and Max have 36
     "gpu": {"qwen2.5-coder-14b": 32, "qwen2.5-coder-7b": 12, "qwen2.5-coder-1.5b": 4},
@@ -37,7 +38,7 @@ _GIB = 2**30
 
 
 class Hardware(NamedTuple):
-    kind: Kind
+    kind: HardwareKind
     size: int  # a CPU's cores, or the others' memory in GB
     free_bytes: int  # of main memory
 
@@ -45,7 +46,7 @@ class Hardware(NamedTuple):
         return _WORDS[self.kind].format(self.size)
 
 
-class Choice(NamedTuple):
+class ModelChoice(NamedTuple):
     name: str
     reason: str
 
@@ -56,22 +57,31 @@ def announce_default(settings: Settings) -> str:
     return choice.name
 
 
-def default_model(settings: Settings) -> Choice:
-    """It needs no network."""
+def pull_model(settings: Settings) -> Path:
+    """Fetch and prepare the model that `serve` would use."""
+    store = ModelStore(settings.cache_dir)
+    if settings.model is None:
+        return store.get_default(announce_default(settings)).path
+    return store.get(settings.model).path
+
+
+def default_model(settings: Settings) -> ModelChoice:
+    """Choose the model for this machine, without using the network."""
     store = ModelStore(settings.cache_dir)
     return choose_model(find_hardware(settings), lambda name: store.find(name) is not None)
 
 
-def choose_model(hardware: Hardware, is_on_disk: Callable[[str], bool]) -> Choice:
+def choose_model(hardware: Hardware, is_on_disk: Callable[[str], bool]) -> ModelChoice:
     sizes = _LEAST_SIZES[hardware.kind]
     best = next((name for name in sizes if hardware.size >= sizes[name]), DEFAULT_MODEL)
     if best != DEFAULT_MODEL:
         if is_on_disk(DEFAULT_MODEL):
-            return Choice(DEFAULT_MODEL, f"which you have already; {hardware} could run {best}")
+            reason = f"which you have already; {hardware} could run {best}"
+            return ModelChoice(DEFAULT_MODEL, reason)
         is_short = hardware.kind == "cpu" and hardware.free_bytes < LEAST_FREE_BYTES
         if is_short and not is_on_disk(best):
-            return Choice(DEFAULT_MODEL, f"as only {hardware.free_bytes / 1e9:.1f} GB is free")
-    return Choice(best, f"the largest that should keep up with typing on {hardware}")
+            return ModelChoice(DEFAULT_MODEL, f"as only {hardware.free_bytes / 1e9:.1f} GB is free")
+    return ModelChoice(best, f"the largest that should keep up with typing on {hardware}")
 
 
 def find_hardware(settings: Settings) -> Hardware:

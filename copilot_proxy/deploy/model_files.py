@@ -1,4 +1,4 @@
-"""The files that were downloaded or converted for each model. Nothing else is ever deleted."""
+"""Lists and deletes the files that were downloaded or converted for a model, and no others."""
 
 import os
 from contextlib import suppress
@@ -16,7 +16,7 @@ from copilot_proxy.model_store import LOCAL_PREFIX, ModelStore
 from copilot_proxy.service.running import running_servers
 
 
-class Stored(NamedTuple):
+class StoredModel(NamedTuple):
     source: str  # a hub id, or the folder of the checkpoint that it was converted from
     files: list[Path]
     folders: list[Path]  # each goes if nothing else is in it
@@ -31,7 +31,7 @@ class Stored(NamedTuple):
         return sum(file.lstat().st_size for file in self.files)
 
 
-def stored_models(store: ModelStore) -> list[Stored]:
+def stored_models(store: ModelStore) -> list[StoredModel]:
     conversions = _conversions(store)
     sources = {*hub.downloaded_repos(), *(manifest.source for manifest in conversions.values())}
     found = (_files_of(source, store, conversions) for source in sorted(sources))
@@ -39,7 +39,7 @@ def stored_models(store: ModelStore) -> list[Stored]:
 
 
 def remove_model(name: str, store: ModelStore) -> int:
-    """Returns the bytes that it took."""
+    """Delete the model's files, and return the bytes that they took."""
     entry, path = find_entry(name), os.path.realpath(name)
     wanted = (entry.repo_id if entry else name).lower()
     matches = (s for s in stored_models(store) if s.source.lower() == wanted or s.source == path)
@@ -60,7 +60,7 @@ def remove_model(name: str, store: ModelStore) -> int:
     return num_bytes
 
 
-def _refuse_if_in_use(stored: Stored) -> None:
+def _refuse_if_in_use(stored: StoredModel) -> None:
     files = {file.resolve() for file in stored.files}
     for server in running_servers():
         if server.model_file and server.model_file.resolve() in files:
@@ -73,7 +73,7 @@ def _refuse_if_in_use(stored: Stored) -> None:
 
 
 def _conversions(store: ModelStore) -> dict[Path, Manifest]:
-    """A link, or a name that the store would not give, marks a folder that the user chose."""
+    """Find our conversions. A link, or a name that the store would not give, is the user's own."""
     found = {}
     for folder in filterfalse(Path.is_symlink, store.folder.glob("*")):
         with suppress(ConversionError, OSError):
@@ -84,7 +84,7 @@ def _conversions(store: ModelStore) -> dict[Path, Manifest]:
     return found
 
 
-def _files_of(source: str, store: ModelStore, conversions: dict[Path, Manifest]) -> Stored:
+def _files_of(source: str, store: ModelStore, conversions: dict[Path, Manifest]) -> StoredModel:
     files: list[Path] = []
     folders: list[Path] = []
     if not Path(source).is_absolute():
@@ -96,4 +96,4 @@ def _files_of(source: str, store: ModelStore, conversions: dict[Path, Manifest])
             files += [folder / name for name in manifest.files]
             files += [folder / MANIFEST_NAME, lock_of(folder)]
             folders.append(folder)
-    return Stored(source, [file for file in files if file.exists()], folders)
+    return StoredModel(source, [file for file in files if file.exists()], folders)

@@ -70,7 +70,7 @@ def running_step(
     environment: Mapping[str, str] | None = None,
     failure: type[SetupError] = StepFailed,
 ) -> Iterator[None]:
-    """The step runs beside the block, and is waited for after it. An error there stops the step."""
+    """Run the step while the block runs, then wait for it. An error in the block stops the step."""
     say(f"{title} ...")
     started = time.monotonic()
     step = start_logged(command, log, environment)
@@ -85,7 +85,7 @@ def running_step(
 
 
 def status_of(output: str) -> str | None:
-    """How far the latest output says that the step has come."""
+    """Read from the latest output how far the step has come."""
     if steps := _BUILD_STEP.findall(output):
         done, total = steps[-1]
         return f"compiled {100 * int(done) // int(total or 100)}%"

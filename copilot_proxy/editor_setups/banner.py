@@ -1,4 +1,4 @@
-"""What start-up ends with: where the server is, and how to use it."""
+"""The text that ends start-up: where the server is, and how to use it."""
 
 import shlex
 from ipaddress import ip_address

@@ -15,8 +15,6 @@ from copilot_proxy.config.optimizations import DEFAULT_MIN_CONFIDENCE
 from copilot_proxy.editor_setups.templates import TEMPLATES, Setup
 from copilot_proxy.network.addresses import is_loopback
 
-__all__ = ["ANY_MODEL", "KEY_PLACEHOLDER", "Setup", "own_program", "setups"]
-
 ANY_MODEL = "codegen"  # every name means the loaded model, and FauxPilot's users know this one
 KEY_PLACEHOLDER = "YOUR_KEY"
 PROGRAM = "copilot-proxy"
@@ -30,8 +28,9 @@ def setups(
     command: Sequence[str] = (),
     is_found_by_editors: bool = False,
 ) -> dict[str, Setup]:
-    """By the name that `connect` takes. `url` has no /v1; `command` is how an editor runs us.
+    """Fill in each editor's settings, keyed by the name that `connect` takes.
 
+    `url` has no /v1, and `command` is how an editor runs this program.
     A language server that is given no URL finds the server on this machine, or starts it.
     """
     parts = urlsplit(url)
@@ -69,7 +68,7 @@ def setups(
 
 
 def own_program() -> str:
-    """An editor's PATH seldom has our virtual environment on it, and nor has the user's."""
+    """Return this program's full path, as an editor's PATH seldom has our virtual environment."""
     if "COPILOT_PROXY_PUBLISHED_ON" in os.environ:
         return PROGRAM  # this is Compose's container, whose paths mean nothing to an editor
     found = shutil.which(PROGRAM, path=sysconfig.get_path("scripts")) or shutil.which(PROGRAM)
@@ -77,5 +76,5 @@ def own_program() -> str:
 
 
 def _quoted(text: str) -> str:
-    """As a string of any of the templates' languages, which agree on printable text."""
+    """Quote the text for any of the templates' languages, which agree on printable text."""
     return json.dumps("".join(filter(str.isprintable, text)), ensure_ascii=False)

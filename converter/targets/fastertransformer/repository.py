@@ -12,12 +12,7 @@ from converter.output import Block, OutputFile
 from converter.targets.encoding import encode
 from converter.targets.fastertransformer.configs import config_ini, config_pbtxt
 from converter.targets.fastertransformer.deployment import FtDeployment
-from converter.targets.fastertransformer.layout import (
-    CONFIG_NAME,
-    MODEL_NAME,
-    Shard,
-    shards,
-)
+from converter.targets.fastertransformer.layout import CONFIG_NAME, MODEL_NAME, Shard, shards
 
 # Triton would take a folder at the top for another model.
 TOKENIZER_FOLDER = f"{MODEL_NAME}/tokenizer"

@@ -12,7 +12,7 @@ EDITORS = ("code", "codium", "code-server")
 
 
 def install_extension(url: str | None) -> str:
-    """With no URL, it will find or start the server on this machine. Returns the editor's path."""
+    """Install it, and return the editor's path. With no URL it finds or starts a local server."""
     vsix = state_folder() / "copilot-proxy.vsix"
     try:
         vsix.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -30,7 +30,7 @@ _CONTENT_TYPES = """<?xml version="1.0" encoding="utf-8"?>
 
 
 def write_vsix(path: Path, *, command: str, url: str) -> None:
-    """These two become the defaults of its settings, so that the user's own file is not touched."""
+    """Pack it with `command` and `url` as its defaults, so the user's settings stay untouched."""
     folder = files("copilot_proxy.clients.vscode") / "extension"
     contents = {file.name: file.read_bytes() for file in folder.iterdir()}
     package = json.loads(contents["package.json"])

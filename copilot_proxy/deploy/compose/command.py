@@ -70,7 +70,7 @@ class Compose:
 
 
 def require_engine() -> str:
-    """Returns its version. Compose's own error for a stopped engine names only a socket."""
+    """Return Docker's version. Compose's own error for a stopped engine names only a socket."""
     version = (output_of("docker", "version", "--format", "{{.Server.Version}}") or "").strip()
     if not version:
         raise SetupError(

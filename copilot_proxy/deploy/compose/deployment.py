@@ -1,4 +1,4 @@
-"""From the settings to the variables that docker-compose.yaml reads."""
+"""Turns the settings into the variables that docker-compose.yaml reads."""
 
 import os
 from dataclasses import dataclass
@@ -6,10 +6,11 @@ from pathlib import Path
 
 from converter.hub_client import is_repo_id
 from copilot_proxy.catalogue import find_entry
+from copilot_proxy.deploy import CHECKOUT
 from copilot_proxy.deploy.compose.access import access_variables
 from copilot_proxy.deploy.compose.command import project_variables
 from copilot_proxy.deploy.compose.images import FASTERTRANSFORMER, build_targets
-from copilot_proxy.deploy.compose.mounts import hub_cache_mount, in_container, model_mount
+from copilot_proxy.deploy.compose.mounts import hub_cache_mount, in_container
 from copilot_proxy.deploy.compose.repository import Repository, is_repository, read_repository
 from copilot_proxy.deploy.compose.vllm import vllm_variables
 from copilot_proxy.deploy.config import PREFIX, Config, flag_of
@@ -68,6 +69,8 @@ def plan_deployment(config: Config, profile: str) -> Deployment:
         "COMPOSE_PROFILES": profile,
         PREFIX + "HOST": f"[{address}]" if ":" in address else address,
         PREFIX + "PORT": str(config.port),
+        # Compose cannot leave a mount out, so with no model to mount it gets a harmless folder.
+        "MODEL_DIR": str(CHECKOUT / "docker"),
     }
     if profile == "cpu":
         return Deployment(profile=profile, variables=variables | _embedded_variables(config))
@@ -75,15 +78,15 @@ def plan_deployment(config: Config, profile: str) -> Deployment:
         return Deployment(profile=profile, variables=variables | vllm_variables(config))
     if upstream := _triton_elsewhere(config):
         variables |= {"TRITON_UPSTREAM": upstream, "TRITON_TOKENIZER": _tokenizer(config, None)}
-        return Deployment(profile=profile, variables=variables | model_mount(None))
+        return Deployment(profile=profile, variables=variables)
 
     repository = read_repository(model_directory(config))
     ids, present = device_ids(config, repository), find_gpus()
     # FauxPilot left CUDA's own order, so its GPUS must go on meaning the same cards.
     by_bus = not config.from_fauxpilot
     gpus = select_gpus(ids, present, by_bus=by_bus) if present else []
-    variables |= model_mount(repository.path) | hub_cache_mount(config)
-    variables |= {
+    variables |= hub_cache_mount(config) | {
+        "MODEL_DIR": str(repository.path),
         "GPUS": ",".join(ids),
         "CUDA_DEVICE_ORDER": "PCI_BUS_ID" if by_bus else "FASTEST_FIRST",
         "TRITON_IMAGE": repository.image.name,
@@ -127,15 +130,15 @@ def _embedded_variables(config: Config) -> dict[str, str]:
     path = None if not model or find_entry(model) else config.path(PREFIX + "MODEL")
     if path and path.exists():
         folder = path if path.is_dir() else path.parent
-        return model_mount(folder) | {"EMBEDDED_MODEL": in_container(path, folder)}
+        return {"MODEL_DIR": str(folder), "EMBEDDED_MODEL": in_container(path, folder)}
     repo_id = model.partition(":")[0]
     if path and not ("/" in repo_id and is_repo_id(repo_id) and not repo_id.endswith(".gguf")):
         raise SetupError(f"{model} is not a file, a hub id or a name from `copilot-proxy models`.")
-    return model_mount(None) | {"EMBEDDED_MODEL": model}
+    return {"EMBEDDED_MODEL": model}
 
 
 def _triton_elsewhere(config: Config) -> str | None:
-    """TRITON_HOST and TRITON_PORT, unless they were only a way to reach this stack's Triton."""
+    """Return TRITON_HOST:TRITON_PORT, or None if they only name this stack's own Triton."""
     host = (config.get("TRITON_HOST") or "triton").lower()
     if host in ("triton", "host.docker.internal"):
         return None
@@ -147,7 +150,7 @@ def _triton_elsewhere(config: Config) -> str | None:
 
 
 def _tokenizer(config: Config, repository: Repository | None) -> str:
-    """The tokenizer as the proxy's container can reach it. Empty leaves it to the proxy."""
+    """Name the tokenizer as the proxy's container can reach it, or "" to let the proxy choose."""
     path = config.path(PREFIX + "TOKENIZER")
     if path is None and repository and repository.tokenizer:
         path = repository.path / repository.tokenizer

@@ -1,4 +1,4 @@
-"""What a Triton model directory holds: from its manifest, or from FauxPilot's config.pbtxt."""
+"""Reads what a Triton model directory holds, from its manifest or FauxPilot's config.pbtxt."""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -33,7 +33,7 @@ def gpu_checks(deployment: Deployment, *, is_running: bool) -> list[Check]:
 
 
 def gpu_warnings(deployment: Deployment) -> list[str]:
-    """The same faults as warnings: some rest on estimates, and must not stop a stack that works."""
+    """Run the checks as warnings: some rest on estimates, and must not stop a stack that works."""
     warnings = []
     for _, check in gpu_checks(deployment, is_running=True):
         try:

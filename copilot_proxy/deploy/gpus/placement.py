@@ -37,7 +37,7 @@ def device_ids(config: Config, repository: Repository) -> list[str]:
 
 
 def select_gpus(ids: Sequence[str], present: Sequence[Gpu], *, by_bus: bool) -> list[Gpu]:
-    """The cards behind those ids. Unless told to count by bus, CUDA puts the fastest first."""
+    """Find the cards behind the ids. Unless told to count by bus, CUDA puts the fastest first."""
     if not by_bus:
         present = sorted(
             present, key=lambda gpu: (gpu.capability or (), gpu.total_bytes or 0), reverse=True
@@ -60,7 +60,7 @@ def select_gpus(ids: Sequence[str], present: Sequence[Gpu], *, by_bus: bool) -> 
 
 
 def mpirun_command(repository: Repository, hosts: Sequence[str], gpus_per_node: int | None) -> str:
-    """One rank on each host, with a thread for each of its GPUs."""
+    """Build the command that starts one rank on each host, with a thread for each of its GPUs."""
     if len(set(hosts)) < len(hosts) or not all(re.fullmatch(r"\w[\w.-]*", host) for host in hosts):
         raise SetupError("--hosts must list different host names, such as node1,node2.")
     num_nodes = len(hosts) or 1
@@ -75,7 +75,7 @@ def mpirun_command(repository: Repository, hosts: Sequence[str], gpus_per_node: 
 def srun_command(
     repository: Repository, num_nodes: int, gpus_per_node: int | None, image: str
 ) -> str:
-    """The same under Slurm, whose pyxis plug-in runs the image and mounts the directory."""
+    """Build the command for Slurm, whose pyxis plug-in runs the image and mounts the directory."""
     if re.search("[,:]", str(repository.path)):
         raise SetupError(f"srun cannot mount a path with a comma or a colon: {repository.path}")
     return shlex.join(

@@ -33,7 +33,7 @@ class Questions:
     def choice(
         self, question: str, options: Mapping[str, str], default: str, *, or_other: bool = False
     ) -> str:
-        """An option, by number or name. `options` maps each name to a note on it."""
+        """Ask for an option, by number or name. `options` maps each name to a note on it."""
         names = list(options)
         if not self.take_defaults:
             width = max(map(len, names), default=0)

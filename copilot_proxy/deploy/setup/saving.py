@@ -1,19 +1,19 @@
 """Writes `.env` so that bash, Compose and our own reader all read the same values."""
 
 import itertools
-import os
 import re
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
 from copilot_proxy.config.envfile import VERSION, VERSION_KEY
+from copilot_proxy.config.files import replace_file
 
 _HEADER = "# Written by ./setup.sh. example.env explains every key."
 
 
 def write_env_file(path: Path, values: Mapping[str, str]) -> Path | None:
-    """Returns the backup of the file that was there. No earlier backup is overwritten."""
+    """Write the file, and return the backup of the old one. No earlier backup is overwritten."""
     lines = [
         f"{key}={quote(value)}" for key, value in {VERSION_KEY: str(VERSION), **values}.items()
     ]
@@ -25,11 +25,7 @@ def write_env_file(path: Path, values: Mapping[str, str]) -> Path | None:
         names = (f"{path.name}.backup{f'.{n}' if n else ''}" for n in itertools.count())
         backup = next(file for file in map(path.with_name, names) if not file.exists())
         shutil.copy2(path, backup)
-    partial = path.with_name(f"{path.name}.backup.partial")
-    # The file may hold a token.
-    with os.fdopen(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
-        file.write(content)
-    partial.replace(path)
+    replace_file(path, content, mode=0o600)  # it may hold a token
     return backup
 
 

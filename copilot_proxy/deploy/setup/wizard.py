@@ -38,13 +38,8 @@ BACKENDS = {
 }
 # launch.sh works these out each time. They are saved for those who run Compose themselves.
 _DERIVED_KEYS = (
-    "TRITON_IMAGE",
-    "TRITON_SM",
-    "TRITON_TOKENIZER",
-    "EMBEDDED_MODEL",
-    "VLLM_NUM_GPUS",
-    "KEYS_DIR",
-    "KEYS_FILE_IN_CONTAINER",
+    *("TRITON_IMAGE", "TRITON_SM", "TRITON_TOKENIZER", "EMBEDDED_MODEL", "VLLM_NUM_GPUS"),
+    *("KEYS_DIR", "KEYS_FILE_IN_CONTAINER"),
 )
 _REPLACED_KEYS = {
     *(PREFIX + name for name in ("MODEL", "ENGINE", "UPSTREAM", "TOKENIZER")),
@@ -55,7 +50,7 @@ _REPLACED_KEYS = {
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Choices:
-    """What the flags gave. None is asked for."""
+    """The answers that flags gave. A field that is None is asked for."""
 
     stack: str | None = None
     model: str | None = None
@@ -73,10 +68,11 @@ def set_up(directory: Path, choices: Choices, ask: Questions) -> None:
     for gpu in gpus:
         print(f"GPU {gpu.index}: {gpu.name}")
     num_gpus = None if choices.stack == "vllm" else choices.gpus
-    for_triton = (choices.backend, num_gpus, choices.pipeline_stages, choices.dtype)
-    stack = choices.stack or ("gpu" if any(for_triton) or choices.models_dir else None)
+    for_triton = choices.backend, num_gpus, choices.pipeline_stages, choices.dtype
+    wants_triton = any(for_triton) or choices.models_dir
+    stack = choices.stack or ("gpu" if wants_triton else None)
     stack = stack or ask.choice("Stack", STACKS, "gpu" if gpus else "local")
-    if stack != "gpu" and (any(for_triton) or choices.models_dir):
+    if stack != "gpu" and wants_triton:
         raise SetupError(
             "--backend, --gpus, --pipeline-stages, --dtype and --models-dir are for --stack gpu."
         )
@@ -93,11 +89,7 @@ def set_up(directory: Path, choices: Choices, ask: Questions) -> None:
         values |= _prepare_embedded(directory, choices, ask, is_local=stack == "local")
     if stack != "local":
         deployment = plan_deployment(replace(old, saved=values), stack)
-        values |= {
-            key: value
-            for key, value in deployment.variables.items()
-            if key in _DERIVED_KEYS and value
-        }
+        values |= {k: v for k, v in deployment.variables.items() if k in _DERIVED_KEYS and v}
         if values.get("EMBEDDED_MODEL", "").startswith(MOUNT_POINT):
             values["MODEL_DIR"] = deployment.variables["MODEL_DIR"]
         for warning in gpu_warnings(deployment):
@@ -111,10 +103,8 @@ def set_up(directory: Path, choices: Choices, ask: Questions) -> None:
 
 
 def _old_settings(directory: Path) -> Config:
-    if (directory / ".env").is_dir():
-        raise SetupError(
-            f"{directory / '.env'} is a folder. Rename it, so that settings can go there."
-        )
+    if (file := directory / ".env").is_dir():
+        raise SetupError(f"{file} is a folder. Rename it, so that settings can go there.")
     try:
         old = Config.load(directory)
         print(describe_address(old) if old.saved else "No settings yet.")
@@ -175,12 +165,9 @@ def _convert(
     if gpus and num_gpus > len(gpus):
         raise SetupError(f"That takes {num_gpus} GPUs, and this machine has {len(gpus)}.")
     chosen = select_gpus(_best_ids(gpus, num_gpus), gpus, by_bus=True) if gpus else []
-    is_too_new = any(
-        (gpu.capability or ()) > (FASTERTRANSFORMER.newest_gpu or ()) for gpu in chosen
-    )
-    backend = choices.backend or ask.choice(
-        "Backend", BACKENDS, "transformers" if is_too_new else "ft"
-    )
+    newest = max((gpu.capability or () for gpu in chosen), default=())
+    suggested = "transformers" if newest > (FASTERTRANSFORMER.newest_gpu or ()) else "ft"
+    backend = choices.backend or ask.choice("Backend", BACKENDS, suggested)
     if backend != "ft" and stages > 1:
         raise SetupError("--pipeline-stages is for --backend ft.")
 
@@ -193,19 +180,17 @@ def _convert(
     source = entry.repo_id if entry else str(_on_disk(directory, model) or model)
     name = entry.name if entry else re.sub(r"[^\w.-]+", "-", Path(source).name)
     root = directory / (choices.models_dir or Path("models")).expanduser()
-    if backend != "ft":
-        return convert_to_transformers(
-            source, root / f"{name}-transformers", choices.dtype
-        ), num_gpus
-    # Not FauxPilot's NAME-Ngpu: a directory of that name may be there, and is not ours to replace.
-    out = root / f"{name}-ft-{per_stage}x{stages}"
-    return convert_to_ft(
-        source, out, choices.dtype, gpus=per_stage, pipeline_stages=stages
-    ), num_gpus
+    if backend == "ft":
+        # Not FauxPilot's NAME-Ngpu: a directory of that name may be there, and is not ours.
+        out = root / f"{name}-ft-{per_stage}x{stages}"
+        convert_to_ft(source, out, choices.dtype, gpus=per_stage, pipeline_stages=stages)
+    else:
+        out = convert_to_transformers(source, root / f"{name}-transformers", choices.dtype)
+    return out, num_gpus
 
 
 def _best_ids(gpus: list[Gpu], count: int) -> list[str]:
-    """The GPUs with the most memory, so that a small display info is passed over."""
+    """Choose the GPUs with the most memory, so that a small display card is passed over."""
     largest = sorted(gpus, key=lambda gpu: -(gpu.total_bytes or 0))[:count]
     indexes = sorted(int(gpu.index) for gpu in largest) if len(largest) == count else range(count)
     return [str(index) for index in indexes]
