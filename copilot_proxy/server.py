@@ -3,8 +3,11 @@
 import gc
 import logging
 import signal
+import socket
 import sys
+from collections.abc import Callable
 from contextlib import nullcontext
+from pathlib import Path
 
 import uvicorn
 
@@ -30,12 +33,27 @@ from copilot_proxy.network.addresses import is_beyond_loopback, local_url, refus
 from copilot_proxy.network.ports import bind, cannot_listen
 from copilot_proxy.project.projects import Projects
 from copilot_proxy.service import logs
-from copilot_proxy.service.running import Registration, registered
+from copilot_proxy.service.keys_in_use import choose_keys_file, names_of, remember_keys_file
+from copilot_proxy.service.running import Registration, ServerRecord, registered
 from copilot_proxy.settings import Settings
+
+logger = logging.getLogger(__name__)
 
 KEEP_ALIVE_SECONDS = 120  # longer than a typist's pause, so the next key needs no new connection
 DRAIN_SECONDS = 20  # Kubernetes and shutdown.sh kill after 30
 JOBS_PER_UPSTREAM = 64  # for servers that do not say how many they run
+NO_KEY_HAS_A_WORKSPACE = (
+    "No key may draw on a workspace. `copilot-proxy keys grant NAME --workspace DIR` allows it."
+)
+
+
+class _Server(uvicorn.Server):
+    before_closing: Callable[[], None] | None = None
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        if self.before_closing:
+            self.before_closing()
+        await super().shutdown(sockets)
 
 
 def serve(settings: Settings, registration: Registration | None = None) -> None:
@@ -44,21 +62,38 @@ def serve(settings: Settings, registration: Registration | None = None) -> None:
         share_one_arena()
     write = logs.write_and_rotate if registration else logs.write_to_stderr
     with (
-        nullcontext(registration) if registration else registered() as own_record,
+        nullcontext(registration)
+        if registration
+        else registered(ServerRecord(port=settings.port)) as own_record,
         logs.never_blocking(write),
     ):
         _serve(settings, own_record)
 
 
 def _serve(settings: Settings, registration: Registration) -> None:
-    keys_file = settings.keys_file or DEFAULT_KEYS_FILE
-    keyring = Keyring(keys_file, is_required=bool(settings.keys_file))
+    names = names_of(settings.port, is_background=registration.record.is_background)
+    chosen = choose_keys_file(settings, names)
+    keys_file = chosen or DEFAULT_KEYS_FILE.absolute()
+
+    def note_keys(path: Path | None = keys_file) -> None:
+        registration.update(keys_file=keys_file, has_keys=path is not None)
+        try:
+            remember_keys_file(names, path)
+        except OSError as error:  # as in a container, whose keys are always named
+            logger.warning("Cannot note which keys this server has: %s", error)
+
+    keyring = Keyring(keys_file, is_required=chosen is not None, on_first_key=note_keys)
     policy = access_policy(settings, keyring)
     if reason := next(filter(None, map(why_unfit, settings.workspace)), None):
         raise SetupError(f"--workspace: {reason}.")
     logging.getLogger("copilot_proxy.project").setLevel(logging.INFO)
     # Bound first, so that a taken port is reported before a long download and not after it.
     with bind(settings.host, settings.port) as listener:
+        note_keys(chosen)
+        if chosen:
+            print(f"Keys from {chosen}", flush=True)
+        if chosen and settings.workspace and not keyring.workspaces():
+            logger.warning(NO_KEY_HAS_A_WORKSPACE)
         # transformers imports torch wherever it can find it, and has no switch against that.
         sys.modules.setdefault("torch", None)  # type: ignore[arg-type]
         is_left_to_us = settings.engine == "embedded" and settings.model is None
@@ -77,7 +112,10 @@ def _serve(settings: Settings, registration: Registration) -> None:
         shown_host = str(settings.published_on or host)
         print(banner(summary, shown_host, port, has_keys=keyring.is_required), flush=True)
         url = local_url(shown_host, port)
-        registration.update(state="ready", url=url, keys_file=keys_file.absolute())
+        registration.update(
+            state="ready", url=url, owner_token=policy.owner_token, workspaces=settings.workspace
+        )
+        server.before_closing = lambda: registration.update(is_stopping=True)
         server.run([listener])
 
 
@@ -105,7 +143,7 @@ def access_policy(settings: Settings, keyring: Keyring | None) -> Policy:
     )
 
 
-def build_server(engine: Engine, settings: Settings, policy: Policy) -> uvicorn.Server:
+def build_server(engine: Engine, settings: Settings, policy: Policy) -> _Server:
     queue = FairQueue(
         engine,
         max_waiting=settings.max_queue,
@@ -117,7 +155,7 @@ def build_server(engine: Engine, settings: Settings, policy: Policy) -> uvicorn.
         family=settings.family,
         optimizations=settings.optimizations,
         latency_budget=settings.latency_budget / 1000,
-        policy=SuggestionPolicy(
+        restraint=SuggestionPolicy(
             min_confidence=settings.min_confidence,
             quiet_in=settings.disable_language.union(
                 () if settings.commit_messages else COMMIT_MESSAGES
@@ -137,4 +175,4 @@ def build_server(engine: Engine, settings: Settings, policy: Policy) -> uvicorn.
         timeout_keep_alive=KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=DRAIN_SECONDS,
     )
-    return uvicorn.Server(config)
+    return _Server(config)

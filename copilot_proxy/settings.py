@@ -1,4 +1,4 @@
-"""Settings: flags beat the environment, which beats `.env`."""
+"""A server's settings, checked."""
 
 import logging
 import os
@@ -9,7 +9,6 @@ from itertools import filterfalse
 from pathlib import Path
 from typing import Any, Literal
 
-from platformdirs import user_cache_path
 from pydantic import (
     BaseModel,
     ConfigDict,
@@ -19,45 +18,39 @@ from pydantic import (
     ValidationError,
     field_validator,
 )
-from pydantic_settings import (
-    BaseSettings,
-    EnvSettingsSource,
-    InitSettingsSource,
-    PydanticBaseSettingsSource,
-    SettingsConfigDict,
-)
 
 from copilot_proxy.catalogue import FAMILY_NAMES, find_entry
-from copilot_proxy.config.envfile import read_env_file
+from copilot_proxy.config.envfile import PREFIX, read_env_file
+from copilot_proxy.config.folders import cache_folder
 from copilot_proxy.config.optimizations import (
     ALL_OPTIMIZATIONS,
     DEFAULT_LATENCY_BUDGET_MS,
     DEFAULT_MIN_CONFIDENCE,
     Optimization,
 )
+from copilot_proxy.config.sources import (
+    PORT_KEYS,
+    Sources,
+    find_settings_file,
+    flag_of,
+    is_setting,
+    key_of,
+)
 from copilot_proxy.errors import SetupError
 
 logger = logging.getLogger(__name__)
 
-PREFIX = "COPILOT_PROXY_"
 _ENGINES_OF_FLAG = {
     **dict.fromkeys(["threads", "slots", "device", "unload_after"], ("embedded",)),
     **dict.fromkeys(["upstream", "tokenizer"], ("triton", "openai")),
     "upstream_ca": ("openai",),
     "max_jobs": ("triton", "openai"),
 }
-_FAUXPILOTS_KEYS = "TRITON_HOST", "TRITON_PORT", "API_EXTERNAL_PORT"
 _PATHS, _NAMES_OR_PATHS = ("cache_dir", "keys_file", "upstream_ca"), ("model", "tokenizer")
 
 
-def is_setting(key: str) -> bool:
-    """Whether the server reads this variable."""
-    name = key.removeprefix(PREFIX).lower()
-    return key in _FAUXPILOTS_KEYS or (key.startswith(PREFIX) and name in Settings.model_fields)
-
-
 def anchor(name: str, value: Any, folder: Path) -> Any:
-    """A setting as it was typed in `folder`, in a form that means the same elsewhere."""
+    """Return a setting that was typed in `folder`, in a form that means the same elsewhere."""
 
     def joined(text: str) -> str:
         return str(folder / _expand_home(Path(text))) if text else text
@@ -75,13 +68,6 @@ def anchor(name: str, value: Any, folder: Path) -> Any:
     return joined(value) if name in _PATHS else value
 
 
-def _default_cache_dir() -> Path:
-    # Models that are already in Linux's place stay in use, on macOS too.
-    xdg = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "copilot-proxy"
-    has_models = os.path.isdir(xdg / "models")  # noqa: PTH112 (Path's raises if it may not look)
-    return xdg if has_models else user_cache_path("copilot-proxy", appauthor=False)
-
-
 def _expand_home(path: Path) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's raises for an unknown user)
 
@@ -89,7 +75,7 @@ def _expand_home(path: Path) -> Path:
 def _split(value: str | list[str]) -> list[str]:
     """A repeated flag gives a list, and each of its values may hold several names too."""
     text = value if isinstance(value, str) else ",".join(value)
-    return text.replace(",", " ").split()
+    return re.findall(r"[^\s,;]+", text)
 
 
 def _as_browsers_spell_it(origin: str) -> str:
@@ -124,6 +110,7 @@ class Settings(BaseModel):
     disable_language: frozenset[str] = frozenset()
     commit_messages: bool = False
     keys_file: Path | None = None
+    no_keys: bool = False  # start without the keys that the server had before
     allow_anonymous: bool = False
     allow_origin: frozenset[str] = frozenset()
     rate_limit: int = Field(default=0, ge=0)  # requests a minute for each caller; 0 is no limit
@@ -132,7 +119,7 @@ class Settings(BaseModel):
     max_queue: int = Field(default=256, ge=1, le=4096)
     deadline: float = Field(default=300, ge=0, le=86_400)  # seconds; 0 is no limit
     published_on: IPvAnyAddress | None = None  # in a container: the address that the host shows
-    cache_dir: Path = Field(default_factory=_default_cache_dir)
+    cache_dir: Path = Field(default_factory=cache_folder)
     workspace: tuple[Path, ...] = ()  # in a variable, they are separated as in PATH
     unload_after: float = Field(default=0, ge=0, le=525_600)  # minutes; 0 is never
 
@@ -144,8 +131,6 @@ class Settings(BaseModel):
     def optimizations(self) -> frozenset[Optimization]:
         return ALL_OPTIMIZATIONS - self.without
 
-    levers = optimizations  # its other public name
-
     @field_validator("upstream", mode="before")
     @classmethod
     def _join_repeated_flag(cls, value: object) -> object:
@@ -153,8 +138,13 @@ class Settings(BaseModel):
 
     @field_validator("without", mode="before")
     @classmethod
-    def _split_names(cls, value: object) -> object:
-        return _split(value.lower()) if isinstance(value, str) else value
+    def _skip_unknown_names(cls, value: str | list[str]) -> set[str]:
+        """Stored settings may name an optimization that has since been removed."""
+        names = {name.lower() for name in _split(value)}
+        for name in sorted(names - ALL_OPTIMIZATIONS):
+            known = ", ".join(sorted(ALL_OPTIMIZATIONS))
+            logger.warning("--without: %r is skipped, as it is none of %s.", name, known)
+        return names & ALL_OPTIMIZATIONS
 
     @field_validator("disable_language", mode="before")
     @classmethod
@@ -202,93 +192,59 @@ class Settings(BaseModel):
         return tuple(dict.fromkeys(folders))
 
 
-class _Layered(BaseSettings, Settings):
-    """Apart from Settings, which holds what it is given and reads no environment."""
-
-    model_config = SettingsConfigDict(
-        env_prefix=PREFIX, case_sensitive=True, validate_default=False, enable_decoding=False
-    )
-
-
-class _Flags(InitSettingsSource):
-    def origin(self, name: str) -> str:
-        return f"--{name.replace('_', '-')}"
-
-
-class _FauxPilotsTriton(InitSettingsSource):
-    def __init__(self, *layers: Mapping[str, str]) -> None:
-        variables = {key: value for layer in layers for key, value in layer.items() if value}
-        host, port = variables.get("TRITON_HOST", ""), variables.get("TRITON_PORT", "8001")
-        address = f"[{host}]:{port}" if ":" in host and "[" not in host else f"{host}:{port}"
-        super().__init__(_Layered, {"engine": "triton", "upstream": address} if host else {})
-
-    def origin(self, name: str) -> str:
-        return "TRITON_HOST"
-
-
-class _Variables(EnvSettingsSource):
-    """Those of the environment or of `.env`. A blank one counts as unset."""
-
-    def __init__(self, variables: Mapping[str, str], place: str, folder: Path = Path()) -> None:
-        super().__init__(_Layered)
-        _warn_of_typos(variables, place)
-        self._place = place
-        keys = [("port", "API_EXTERNAL_PORT")]
-        keys += [(name, PREFIX + name.upper()) for name in Settings.model_fields]
-        self._keys = {name: key for name, key in keys if variables.get(key, "").strip()}
-        values = {name: variables[key].strip() for name, key in self._keys.items()}
-        self.env_vars = {PREFIX + name: anchor(name, values[name], folder) for name in values}
-
-    def origin(self, name: str) -> str:
-        return f"{self._keys[name]} in {self._place}"
-
-
 def load_settings(
     flags: Mapping[str, object],
-    env_file: Path = Path(".env"),
+    env_file: Path | None = None,
     *,
     variables: Mapping[str, str] | None = None,
 ) -> Settings:
-    """`variables` stand in for the environment. Paths in the file start from its folder."""
-    variables = os.environ if variables is None else variables
-    flags = {name: value for name, value in flags.items() if value not in (None, (), [])}
-    saved = read_env_file(env_file)
-    sources = (
-        _Flags(_Layered, flags),
-        _Variables(variables, "the environment"),
-        _Variables(saved, str(env_file), env_file.parent),
-        _FauxPilotsTriton(saved, variables),
+    """Read the flags, then `variables` or the environment, then the settings file.
+
+    The default file is the current folder's, if it has one of ours, and otherwise the user's.
+    """
+    file = env_file or find_settings_file(Path())
+    sources = Sources(
+        variables=os.environ if variables is None else variables,
+        file=file,
+        saved=read_env_file(file) if file else {},
     )
-
-    class Loaded(_Layered):
-        @classmethod
-        def settings_customise_sources(
-            cls, *_: Any, **__: Any
-        ) -> tuple[PydanticBaseSettingsSource, ...]:
-            return sources
-
-    def origin(name: str) -> str:
-        return next(source.origin(name) for source in sources if name in source())
-
+    _warn_of_typos(sources.variables, "the environment")
+    _warn_of_typos(sources.saved, str(file))
+    flags = {name: value for name, value in flags.items() if value not in (None, (), [])}
+    values, origins = _stored_values(sources)
+    values |= flags
+    origins |= {name: flag_of(name) for name in flags}
     try:
-        loaded = Loaded()
+        settings = Settings.model_validate(values)
     except ValidationError as error:
         fault = error.errors()[0]
         message = fault["msg"].removeprefix("Value error, ")
-        raise SetupError(f"{origin(str(fault['loc'][0]))}: {message}.") from None
+        raise SetupError(f"{origins[str(fault['loc'][0])]}: {message}.") from None
 
     # A stored setting may be meant for another day's engine, but a flag is meant for this one.
-    given = loaded.model_fields_set
-    for name in sorted({*flags, *(given & {"upstream"} if "engine" not in given else ())}):
-        if loaded.engine not in (engines := _ENGINES_OF_FLAG.get(name, [loaded.engine])):
-            raise SetupError(f"{origin(name)} is for --engine {' or '.join(engines)}.")
-    return Settings.model_construct(given, **dict(loaded))
+    for name in sorted({*flags, *(values.keys() & {"upstream"} if "engine" not in values else ())}):
+        if settings.engine not in (engines := _ENGINES_OF_FLAG.get(name, [settings.engine])):
+            raise SetupError(f"{origins[name]} is for --engine {' or '.join(engines)}.")
+    return settings
+
+
+def _stored_values(sources: Sources) -> tuple[dict[str, object], dict[str, str]]:
+    """Return each setting's value and its origin. FauxPilot's TRITON_HOST comes last."""
+    values: dict[str, object] = {}
+    if host := sources.get("TRITON_HOST"):
+        host = f"[{host}]" if ":" in host and "[" not in host else host
+        values = {"engine": "triton", "upstream": f"{host}:{sources.get('TRITON_PORT') or 8001}"}
+    origins = dict.fromkeys(values, "TRITON_HOST")
+    for name in Settings.model_fields:
+        if found := sources.find(*PORT_KEYS if name == "port" else [key_of(name)]):
+            values[name], origins[name] = anchor(name, found.value, found.folder), found.origin
+    return values, origins
 
 
 def _warn_of_typos(variables: Mapping[str, str], place: str) -> None:
     for key in variables:
-        name = key.removeprefix(PREFIX).lower()
-        # These are for the commands that are clients.
-        if key.startswith(PREFIX) and name not in {*Settings.model_fields, "api_key", "key", "url"}:
+        name = key.upper().removeprefix(PREFIX).lower()
+        is_read = key == key_of(name) and name in Settings.model_fields
+        if key.upper().startswith(PREFIX) and is_setting(key.upper()) and not is_read:
             for meant in get_close_matches(name, Settings.model_fields, n=1, cutoff=0.75):
-                logger.warning("%s in %s is no setting; %s is.", key, place, PREFIX + meant.upper())
+                logger.warning("%s in %s is no setting; %s is.", key, place, key_of(meant))

@@ -28,14 +28,30 @@ def _uvicorn_stops_promptly():
         yield
 
 
+PIPS_SETTINGS = user_config_path("pip")
+
+
+def _use_new_folders(patch, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("user")
+    (folder / "config").mkdir()
+    (folder / "config/pip").symlink_to(PIPS_SETTINGS)  # tests install what they need
+    patch.setenv("XDG_CONFIG_HOME", str(folder / "config"))
+    patch.setenv("XDG_STATE_HOME", str(folder / "state"))
+
+
 @pytest.fixture(scope="session", autouse=True)
-def _own_folders(tmp_path_factory):
-    """No test reads the developer's workspaces, or adds to their figures of use."""
-    config, state = tmp_path_factory.mktemp("config"), tmp_path_factory.mktemp("state")
-    (config / "pip").symlink_to(user_config_path("pip"))  # tests install what they need
+def _shared_servers_folders(tmp_path_factory):
+    """No test reads the developer's workspaces, or adds to their statistics."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("XDG_CONFIG_HOME", str(config))
-        patch.setenv("XDG_STATE_HOME", str(state))
+        _use_new_folders(patch, tmp_path_factory)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _own_folders(tmp_path_factory):
+    """Commands act on the user's running servers, so no test may see another's."""
+    with pytest.MonkeyPatch.context() as patch:
+        _use_new_folders(patch, tmp_path_factory)
         yield
 
 

@@ -1,8 +1,11 @@
 import os
+import sys
 
 import pytest
 from platformdirs.macos import MacOS
 
+from copilot_proxy.config.files import write_private
+from copilot_proxy.config.folders import config_folder
 from copilot_proxy.errors import SetupError
 from copilot_proxy.settings import Settings, load_settings
 from tests.servers import clean_environment
@@ -74,14 +77,41 @@ def test_a_value_is_never_read_as_json(load):
     assert (settings.model, str(settings.published_on)) == ("null", "::1")
 
 
-def test_models_in_linuxs_place_are_still_found_on_macos(tmp_path, monkeypatch):
+def test_models_in_linuxs_place_are_moved_once_on_macos(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+    old = tmp_path / ".cache/copilot-proxy/models"
+    (old / "acme--model").mkdir(parents=True)
+    (old / "acme--model/model.gguf").write_text("weights")
+    if sys.platform == "linux":
+        assert Settings().cache_dir == old.parent
     monkeypatch.setattr("platformdirs.PlatformDirs", MacOS)
-    (tmp_path / ".cache/copilot-proxy/builds").mkdir(parents=True)
-    assert Settings().cache_dir == tmp_path / "Library/Caches/copilot-proxy"
-    (tmp_path / ".cache/copilot-proxy/models").mkdir()
-    assert Settings().cache_dir == tmp_path / ".cache/copilot-proxy"
+    for _ in range(2):
+        assert Settings().cache_dir == tmp_path / "Library/Caches/copilot-proxy"
+    assert (Settings().cache_dir / "models/acme--model/model.gguf").read_text() == "weights"
+    assert not old.exists()
+
+
+def test_keys_in_any_case_and_any_separator_are_read(load):
+    saved = "copilot_proxy_port=7\nkinds=markdown;YAML\nCopilot_Proxy_Disable_Language=$kinds, tex"
+    assert (load(saved).port, load(saved).disable_language) == (7, {"markdown", "yaml", "tex"})
+
+
+def test_an_unknown_optimization_is_skipped_with_a_warning(load, caplog):
+    assert load("COPILOT_PROXY_WITHOUT=warp,Parking").without == {"parking"}
+    assert "'warp' is skipped" in caplog.text
+
+
+def test_the_file_is_the_folders_if_it_is_ours_and_otherwise_the_users(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_private(config_folder() / ".env", b"COPILOT_PROXY_PORT=1")
+    (tmp_path / ".env").write_text("set x (another program's)")
+    assert load_settings({}, variables={}).port == 1
+    (tmp_path / "config.env").write_text("API_EXTERNAL_PORT=2")
+    assert load_settings({}, variables={}).port == 2
+    (tmp_path / ".env").write_text("COPILOT_PROXY_PORT='3")
+    with pytest.raises(SetupError, match="line 1"):
+        load_settings({}, variables={})
 
 
 def test_workspaces_are_absolute_and_keep_their_spaces_and_commas(load, tmp_path, monkeypatch):

@@ -17,7 +17,7 @@ from benchmarks.faults.replica import FAULTS, Replica
 from benchmarks.servers import our_server
 from benchmarks.soak import WATCHED, read_gauges
 from copilot_proxy.access.keys import add_key
-from copilot_proxy.network.client import EditorClient, completions_url
+from copilot_proxy.network.client import Endpoint, ServerClient
 from tests.engines.upstream.process import LlamaServer
 
 NUM_REPLICAS = 3
@@ -54,8 +54,9 @@ async def soak(options: argparse.Namespace, folder: Path) -> list[str]:
         print(f"{'fault':>18} {'gap':>8}", *(f"{name:>12}" for name in WATCHED))
         await asyncio.sleep(SETTLING_SECONDS)
         before = await report("idle", 0)
-        tally, url = Tally(), completions_url(proxy.url)
-        editors = [Editor(EditorClient(url, key, "vim"), n, tally) for n, key in enumerate(keys)]
+        tally, headers = Tally(), {"X-Editor-Id": "vim"}
+        clients = [ServerClient(Endpoint.named(proxy.url, key), headers) for key in keys]
+        editors = [Editor(client, n, tally) for n, client in enumerate(clients)]
         typing = asyncio.gather(*(editor.type_on() for editor in editors))
         gaps: list[tuple[float, int]] = []  # each round's longest, and its number of faults
         sizes, chance = [], random.Random(0)

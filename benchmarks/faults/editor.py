@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 import httpx
 
 from benchmarks.faults.model import words_of
-from copilot_proxy.network.client import EditorClient
+from copilot_proxy.network.client import NoAnswer, ServerClient
 
 KEY_SECONDS, KEY_SPREAD = 0.17, 0.4
 THINKING_SECONDS = 1.0, 20.0  # before each line
@@ -30,7 +30,7 @@ class Tally:
 
 
 class Editor:
-    def __init__(self, client: EditorClient, number: int, tally: Tally) -> None:
+    def __init__(self, client: ServerClient, number: int, tally: Tally) -> None:
         self._client, self._tally = client, tally
         self._words, self._chance = words_of(number), random.Random(number)
         self._unserved_since = self._waiting_until = math.inf
@@ -76,8 +76,8 @@ class Editor:
     async def _ask(self, prompt: str, expected: str) -> None:
         body = {"prompt": prompt, "suffix": "", "stop": ["\n"], "max_tokens": 6, "temperature": 0}
         try:
-            reply = await self._client.post(body | {"stream": self._chance.random() < 0.5})
-        except httpx.TransportError:
+            reply = await self._client.call(None, body | {"stream": self._chance.random() < 0.5})
+        except NoAnswer:
             outcome = "dropped"
         else:
             outcome = judge(reply, expected)

@@ -1,7 +1,7 @@
 """A running server's view of its keys file, which follows every change."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from threading import Lock
 
@@ -15,8 +15,11 @@ UNREADABLE = "The server cannot read its keys; its log says why."
 
 
 class Keyring:
-    def __init__(self, path: Path, *, is_required: bool) -> None:
+    def __init__(
+        self, path: Path, *, is_required: bool, on_first_key: Callable[[], None] = lambda: None
+    ) -> None:
         """A file that is not required becomes so, for good, once its folder exists."""
+        self._on_first_key = on_first_key
         self._path = path
         self._lock = Lock()
         self._folder = path.parent
@@ -26,7 +29,9 @@ class Keyring:
 
     @property
     def is_required(self) -> bool:
-        self._is_required = self._is_required or self._folder.is_dir()
+        if not self._is_required and self._folder.is_dir():
+            self._is_required = True
+            self._on_first_key()
         return self._is_required
 
     def check_health(self) -> None:

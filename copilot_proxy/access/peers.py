@@ -98,7 +98,7 @@ def _has_inode(pid: int, inode: int) -> bool:
 
 def _has_connection(pid: int, client: Address, server: Address) -> bool:
     def is_same(end: Address | tuple[()], other: Address) -> bool:
-        return bool(end) and end[1] == other[1] and _packed(end[0]) == _packed(other[0])
+        return len(end) == 2 and end[1] == other[1] and _packed(end[0]) == _packed(other[0])
 
     process = psutil.Process(pid)
     return process.username() == psutil.Process().username() and any(

@@ -6,15 +6,13 @@ from collections.abc import Sequence
 from datetime import date
 from typing import Literal
 
-import httpx
 from pydantic import BaseModel, ValidationError
 from rich.console import Console
 from rich.table import Column, Table
 
-from copilot_proxy.clients.discovery import find_server
-from copilot_proxy.editor_setups.setups import KEY_PLACEHOLDER
+from copilot_proxy.clients.discovery import find_endpoint
 from copilot_proxy.errors import SetupError
-from copilot_proxy.network.client import http_options
+from copilot_proxy.network.client import ask
 
 logger = logging.getLogger(__name__)
 
@@ -40,14 +38,8 @@ class Stats(BaseModel):
 
 
 def fetch_stats(url: str | None, api_key: str | None, days: int) -> Stats:
-    server = find_server(url, api_key)
-    route = httpx.URL(f"{server.url}/v1/stats", params={"days": days})
-    place, key = route.netloc.decode(), None if server.key == KEY_PLACEHOLDER else server.key
-    try:
-        with httpx.Client(**http_options(route, key)) as http:
-            reply = http.get(route, timeout=TIMEOUT_SECONDS)
-    except httpx.HTTPError:
-        raise SetupError(f"The counts are with the server, and {place} does not answer.") from None
+    endpoint = find_endpoint(url, api_key)
+    reply, place = ask(endpoint, f"/v1/stats?days={days}", seconds=TIMEOUT_SECONDS), endpoint.place
     if reply.status_code == 401:
         raise SetupError(f"{place} counts by key: pass --api-key, or set COPILOT_PROXY_API_KEY.")
     try:

@@ -51,11 +51,11 @@ def doctor(
 
     given = {"model": model, "host": host, "port": port, "context": context, "engine": engine}
     given |= {"upstream": ",".join(upstream) if upstream else None}
-    given |= {"upstream-ca": upstream_ca, "tokenizer": tokenizer}
-    flags = [f"--{name}={value}" for name, value in given.items() if value is not None]
+    given |= {"upstream_ca": upstream_ca, "tokenizer": tokenizer}
+    flags = {name: value for name, value in given.items() if value is not None}
     if url and flags:
-        raise SetupError(f"--url cannot be combined with {flags[0].partition('=')[0]}.")
-    if not diagnose(Path.cwd(), flags, url, api_key):
+        raise SetupError(f"--url cannot be combined with --{next(iter(flags)).replace('_', '-')}.")
+    if not diagnose(flags, url, api_key):
         raise typer.Exit(1)
 
 

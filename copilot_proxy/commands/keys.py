@@ -12,6 +12,12 @@ Name = Annotated[str, typer.Argument(help="Whose key it is, as the log will name
 KeysFile = Annotated[
     str | None, typer.Option(help="As for serve.", show_default=".keys/keys.json", metavar="FILE")
 ]
+Workspaces = Annotated[
+    list[Path] | None,
+    typer.Option(
+        help="A project that the key may draw on. Repeat it.", show_default="none", metavar="DIR"
+    ),
+]
 
 
 def register(app: typer.Typer) -> None:
@@ -25,27 +31,25 @@ def add(
         int | None,
         typer.Option(min=0, help="Requests a minute; 0 is no limit.", show_default="the server's"),
     ] = None,
+    workspace: Workspaces = None,
     keys_file: KeysFile = None,
 ) -> None:
     """Make a key and print it. It cannot be shown again.
 
-    Example: copilot-proxy keys add ada --rate-limit 600
+    Example: copilot-proxy keys add ada --workspace ~/code/shop
     """
     from copilot_proxy.access.keys import add_key
 
     path = _path(keys_file)
-    secret = add_key(path, name, rate_limit=rate_limit)
-    print(
-        f"Added {name} to {path.absolute()}. The key is shown only now:",
-        file=sys.stderr,
-        flush=True,
-    )
+    secret = add_key(path, name, rate_limit=rate_limit, workspaces=workspace or ())
+    _report(f"Added {name} to", path)
+    print("The key is shown only now:", file=sys.stderr, flush=True)
     print(secret)
 
 
 @keys.command("list")
 def list_keys(keys_file: KeysFile = None) -> None:
-    """List the keys' names.
+    """List the keys, with the projects that each may draw on.
 
     Example: copilot-proxy keys list
     """
@@ -59,6 +63,20 @@ def list_keys(keys_file: KeysFile = None) -> None:
         limit = f"  {key.rate_limit} requests a minute" if key.rate_limit else ""
         limit = "  no rate limit" if key.rate_limit == 0 else limit
         print(f"{key.name:{width}}  added {key.created:%Y-%m-%d}{limit}")
+        for folder in key.workspaces:
+            print(f"{'':{width}}  draws on {folder}")
+
+
+@keys.command()
+def grant(name: Name, workspace: Workspaces = None, keys_file: KeysFile = None) -> None:
+    """Set the projects that a key may draw on, in place of those that it had.
+
+    Example: copilot-proxy keys grant ada --workspace ~/code/shop --workspace ~/code/blog
+    """
+    from copilot_proxy.access.keys import set_workspaces
+
+    set_workspaces(path := _path(keys_file), name, workspace or ())
+    _report(f"Set {name}'s workspaces in", path)
 
 
 @keys.command()
@@ -69,17 +87,18 @@ def revoke(name: Name, keys_file: KeysFile = None) -> None:
     """
     from copilot_proxy.access.keys import revoke_key
 
-    revoke_key(_path(keys_file), name)
-    print(f"Revoked {name}.")
+    revoke_key(path := _path(keys_file), name)
+    _report(f"Revoked {name} in", path)
 
 
 def _path(flag: str | None) -> Path:
-    from copilot_proxy.access.keys import DEFAULT_KEYS_FILE
-    from copilot_proxy.service.running import background_server
+    from copilot_proxy.service.keys_in_use import keys_file_to_edit
     from copilot_proxy.settings import load_settings
 
-    path = load_settings({"keys_file": flag}).keys_file or DEFAULT_KEYS_FILE
-    in_use = (server := background_server()) and server.keys_file
-    if in_use and in_use.resolve() != path.resolve():
-        print(f"The running server reads other keys: --keys-file {in_use}", file=sys.stderr)
-    return path
+    return keys_file_to_edit(load_settings({"keys_file": flag}))
+
+
+def _report(change: str, path: Path) -> None:
+    from copilot_proxy.service.keys_in_use import readers_of
+
+    print(f"{change} {path.absolute()}. {readers_of(path)}", file=sys.stderr, flush=True)

@@ -7,9 +7,7 @@ from typer import Argument, Option, Typer
 
 from copilot_proxy.commands.editors import ApiKey
 
-DEFAULT_URL = "http://127.0.0.1:5000"
-
-Url = Annotated[str, Option(help="Any OpenAI-style server.")]
+Url = Annotated[str | None, Option(help="Any OpenAI-style server.", show_default="yours")]
 ModelName = Annotated[str, Option(help="The model's name, for a server that needs it.")]
 Seed = Annotated[int, Option(help="Chooses the samples.")]
 Suffix = Annotated[bool, Option(help="Send the text after the cursor.")]
@@ -20,7 +18,7 @@ def evaluate(
     path: Annotated[
         Path, Argument(exists=True, help="A source folder, or a HumanEval or infilling file.")
     ],
-    url: Url = DEFAULT_URL,
+    url: Url = None,
     model: ModelName = "codegen",
     api_key: ApiKey = None,
     samples: Annotated[
@@ -43,13 +41,16 @@ def evaluate(
     """
     import asyncio
 
+    from copilot_proxy.clients.discovery import find_endpoint
     from copilot_proxy.clients.evaluation.client import CompletionClient
     from copilot_proxy.clients.evaluation.evaluate import evaluate_path
     from copilot_proxy.clients.evaluation.report import print_results
     from copilot_proxy.clients.evaluation.scoring import summarise_by_group
 
     evaluation = evaluate_path(
-        CompletionClient(url, model=model, api_key=api_key, sends_suffix=suffix, editor_id=None),
+        CompletionClient(
+            find_endpoint(url, api_key), model=model, sends_suffix=suffix, editor_id=None
+        ),
         path,
         samples=samples,
         seed=seed,
@@ -66,7 +67,7 @@ def bench(
     path: Annotated[
         Path | None, Argument(exists=True, help="A source folder.", show_default="Python's library")
     ] = None,
-    url: Url = DEFAULT_URL,
+    url: Url = None,
     model: ModelName = "codegen",
     api_key: ApiKey = None,
     trace: Annotated[
@@ -89,10 +90,11 @@ def bench(
     """
     from copilot_proxy.clients.bench.run import run_traces
     from copilot_proxy.clients.bench.typist import Typist
+    from copilot_proxy.clients.discovery import find_endpoint
     from copilot_proxy.clients.evaluation.client import CompletionClient
     from copilot_proxy.clients.evaluation.report import print_results
 
-    client = CompletionClient(url, model=model, api_key=api_key, sends_suffix=suffix)
+    client = CompletionClient(find_endpoint(url, api_key), model=model, sends_suffix=suffix)
     typist, names = Typist(client, hangs_up=hang_up), trace or ["typist"]
     print_results(run_traces(typist, names, path, seed=seed, num_files=files), as_json=as_json)
 

@@ -1,15 +1,19 @@
 """The commands for a server in the background."""
 
 import inspect
+import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from copilot_proxy.commands.editors import ApiKey
 from copilot_proxy.errors import SetupError
+
+if TYPE_CHECKING:
+    from copilot_proxy.service.running import ServerRecord
 
 NOT_RUNNING = 3  # the status that systemctl and init scripts give
 
@@ -19,6 +23,9 @@ def register(app: typer.Typer, serve: Callable[..., None]) -> None:
     app.command()(_with_flags_of(serve, start))
     for command in stop, status, logs:
         app.command()(command)
+    # launch.sh runs one of the first two.
+    app.command(hidden=True)(_with_flags_of(serve, launch))
+    app.command(hidden=True)(_with_flags_of(serve, launch_and_follow))
     app.command(hidden=True)(daemon)
     service.command()(_with_flags_of(serve, install))
     service.command()(uninstall)
@@ -36,33 +43,66 @@ def start(context_: typer.Context, **flags: object) -> None:
 
     Example: copilot-proxy start --workspace .
     """
+    _start(context_.params, on_any_port=True)
+
+
+def launch(context_: typer.Context, **flags: object) -> None:
+    """As `start`, but beside any server that has another port."""
+    _start(context_.params, on_any_port=False)
+
+
+def launch_and_follow(context_: typer.Context, **flags: object) -> None:
+    """As `launch`, and then show the log. Ending this command stops the server."""
+    from copilot_proxy.service import control
+
+    for number in signal.SIGTERM, signal.SIGHUP:
+        if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+            signal.signal(number, lambda *_: sys.exit(0))
+    if server := _start(context_.params, on_any_port=False):
+        control.follow_until_it_ends(server)
+
+
+def _start(flags: Mapping[str, object], *, on_any_port: bool) -> "ServerRecord | None":
+    """Return the server, unless it was running already."""
     from copilot_proxy.service import control
     from copilot_proxy.service.launch import Launch, service_file
 
-    launch = given = Launch.from_here(context_.params)
+    launch = given = Launch.from_here(flags)
     if given.is_plain:
         launch = Launch.read(service_file()) or given
-    if running := control.already_serving(launch.settings()):
-        if not given.is_plain:
-            advice = "For the settings given here, run `copilot-proxy stop` first."
-            print(f"A server is running already, and keeps its own. {advice}", file=sys.stderr)
-    elif launch.env_file:
+    running = control.already_serving(launch, on_any_port=on_any_port)
+    if running and not given.is_plain and running.launch != launch:
+        advice = "For the settings given here, run `copilot-proxy stop` first."
+        message = f"A server is running already, and keeps its own. {advice}"
+        if not on_any_port:
+            raise SetupError(message)
+        print(message, file=sys.stderr)
+    if launch.env_file and not running:
         print(f"Settings from {launch.env_file}", flush=True)
-    server = running if running and running.url else control.start(launch)
-    print(f"Running at {server.url} (pid {server.pid}). `copilot-proxy stop` stops it.")
+    server = (
+        running
+        if running and running.url
+        else control.start((running and running.launch) or launch)
+    )
+    stops = "`copilot-proxy stop` stops it."
+    print(f"Running at {server.url} (pid {server.pid}). {stops}", flush=True)
+    return None if running else server
 
 
-def stop() -> None:
+def stop(
+    every: Annotated[bool, typer.Option("--all", help="Stop all in the background.")] = False,
+) -> None:
     """Stop the server that `status` shows, once it has finished its requests.
 
     Example: copilot-proxy stop
     """
     from copilot_proxy.service import control
-    from copilot_proxy.service.running import find_server
+    from copilot_proxy.service.running import background_servers, running_servers
 
-    if server := find_server():
-        control.stop(server)
-    print(f"Stopped the server (pid {server.pid})." if server else "No server is running.")
+    if servers := background_servers() if every else running_servers()[:1]:
+        control.stop(servers)
+    stopped = (f"Stopped the server (pid {server.pid})." for server in servers)
+    print("\n".join(stopped) or "No server is running.")
 
 
 def status(
@@ -98,7 +138,7 @@ def logs(
 
     if not log_path().exists():
         raise SetupError(f"There is no log at {log_path()} yet. `copilot-proxy start` begins it.")
-    show_log(lines, follow=follow)
+    show_log(lines, goes_on=lambda: follow)
 
 
 def install(context_: typer.Context, **flags: object) -> None:

@@ -12,7 +12,8 @@ from pathlib import Path
 
 from copilot_proxy.errors import SetupError
 
-VERSION_KEY = "COPILOT_PROXY_ENV_VERSION"
+PREFIX = "COPILOT_PROXY_"
+VERSION_KEY = PREFIX + "ENV_VERSION"
 VERSION = 1
 
 _SPACE = r"[^\S\n]*"
@@ -40,7 +41,7 @@ _IN_BARE_VALUE = re.compile(r"\\(?P<escaped>[ $])" + _DOLLAR, re.VERBOSE | re.AS
 
 
 def read_env_file(path: Path) -> dict[str, str]:
-    """The file's settings, or none if there is no such file. Errors never quote a value."""
+    """Return the file's settings, if it exists, by keys in capitals. No error quotes a value."""
     if not path.is_file():
         return {}
     try:
@@ -49,6 +50,7 @@ def read_env_file(path: Path) -> dict[str, str]:
         raise SetupError(f"Cannot read {path}: {error.strerror}.") from None
 
     values: dict[str, str] = {}
+    as_typed: dict[str, str] = {}
     home = os.path.expanduser("~")  # noqa: PTH111 (Path.home raises for a container's nameless user)
     # $PWD is the file's folder, so that the file means one thing wherever it is read from.
     outside = {"HOME": home, **os.environ, "PWD": str(path.absolute().parent)}
@@ -59,7 +61,8 @@ def read_env_file(path: Path) -> dict[str, str]:
             if match is None:
                 raise ValueError("expected KEY=value, with any quotes straight and closed")
             if match.re is _ASSIGNMENT:
-                values[match["key"]] = _value(match, {**values, **outside})
+                value = _value(match, {**values, **as_typed, **outside})
+                values[match["key"].upper()] = as_typed[match["key"]] = value
         except ValueError as error:
             line_number = text.count("\n", 0, position) + 1
             raise SetupError(f"{path}, line {line_number}: {error}.") from None

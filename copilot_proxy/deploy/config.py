@@ -2,37 +2,35 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from copilot_proxy.config.envfile import PREFIX as PREFIX
 from copilot_proxy.config.envfile import read_env_file
+from copilot_proxy.config.sources import FAUXPILOTS_KEYS, FILE_NAMES, PORT_KEYS, Sources, key_of
+from copilot_proxy.config.sources import flag_of as flag_of
 from copilot_proxy.errors import SetupError
+from copilot_proxy.network.addresses import local_url
 
-PREFIX = "COPILOT_PROXY_"
-PROFILES = ("gpu", "cpu", "vllm")
+PROXY_SERVICES = {"gpu": "copilot_proxy", "cpu": "embedded", "vllm": "vllm_proxy"}  # by profile
+PROFILES = tuple(PROXY_SERVICES)
 _REPEATING_FLAGS = ("--upstream", "--allow-origin", "--disable-language")
 DEFAULT_PORT = 5000
-# FauxPilot's first releases wrote config.env.
-FILE_NAMES = (".env", "config.env")
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Config:
+@dataclass(frozen=True, kw_only=True)
+class Config(Sources):
     directory: Path
-    saved: Mapping[str, str]
-    flags: Mapping[str, str]
 
     @classmethod
-    def load(cls, directory: Path, arguments: Sequence[str] = ()) -> "Config":
-        file = settings_file(directory)
+    def load(
+        cls, directory: Path, arguments: Sequence[str] = (), file: Path | None = None
+    ) -> "Config":
+        files = (directory / name for name in FILE_NAMES if (directory / name).is_file())
+        file = file or next(files, None)
         saved = read_env_file(file) if file else {}
-        return cls(directory=directory, saved=saved, flags=read_flags(arguments))
-
-    def get(self, *keys: str) -> str | None:
-        """Flags beat the environment, which beats the file. An empty value counts as unset."""
-        layers = (self.flags, os.environ, self.saved)
-        return next((layer[key] for layer in layers for key in keys if layer.get(key)), None)
+        return cls(directory=directory, file=file, saved=saved, flags=read_flags(arguments))
 
     def path(self, key: str) -> Path | None:
         value = self.get(key)
@@ -43,18 +41,18 @@ class Config:
         return (self.directory / Path(value).expanduser()).resolve()
 
     def number(self, *keys: str, low: int = 1, high: int = 65535) -> int | None:
-        value = self.get(*keys)
-        if value is None:
+        if (found := self.find(*keys)) is None:
             return None
-        if not re.fullmatch("[0-9]{1,9}", value.strip()) or not low <= int(value) <= high:
-            key = next(key for key in keys if self.get(key) == value)
-            name = flag_of(key) if key in self.flags else key
-            raise SetupError(f"{name} must be a whole number from {low} to {high}, not {value!r}.")
+        value, origin, _ = found
+        if not re.fullmatch("[0-9]{1,9}", value) or not low <= int(value) <= high:
+            raise SetupError(
+                f"{origin} must be a whole number from {low} to {high}, not {value!r}."
+            )
         return int(value)
 
     @property
     def from_fauxpilot(self) -> bool:
-        return self.saved.keys() >= {"MODEL", "MODEL_DIR", "NUM_GPUS"}
+        return self.saved.keys() >= FAUXPILOTS_KEYS
 
     @property
     def profile(self) -> str | None:
@@ -86,25 +84,22 @@ class Config:
         return self._named_engine or ("triton" if is_triton else "embedded")
 
     @property
-    def is_open_as_fauxpilot_was(self) -> bool:
-        """FauxPilot published its API on every interface, and teams depend on that."""
-        return self.from_fauxpilot and self.profile == "gpu"
-
-    @property
     def host(self) -> str:
-        default = "0.0.0.0" if self.is_open_as_fauxpilot_was else "127.0.0.1"
-        return self.get(PREFIX + "HOST") or default
+        """FauxPilot listened on every interface. Its file keeps that with keys, or if it asks."""
+        has_keys = self.get(PREFIX + "KEYS_FILE") or (self.directory / ".keys").is_dir()
+        anonymous = (self.get(PREFIX + "ALLOW_ANONYMOUS") or "").lower()
+        may_be_open = has_keys or anonymous in ("1", "true", "t", "yes", "y", "on")
+        is_open = self.from_fauxpilot and self.profile == "gpu" and may_be_open
+        return self.get(PREFIX + "HOST") or ("0.0.0.0" if is_open else "127.0.0.1")
 
     @property
     def port(self) -> int:
-        port = self.number(PREFIX + "PORT", "API_EXTERNAL_PORT", low=0)
+        port = self.number(*PORT_KEYS, low=0)
         return DEFAULT_PORT if port is None else port
 
     @property
     def url(self) -> str:
-        """Where a client on this machine reaches the API."""
-        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
-        return f"http://[{host}]:{self.port}" if ":" in host else f"http://{host}:{self.port}"
+        return local_url(self.host, self.port)
 
     @property
     def _named_engine(self) -> str | None:
@@ -112,20 +107,8 @@ class Config:
         return engine and engine.lower()
 
 
-def settings_file(directory: Path) -> Path | None:
-    return next((directory / name for name in FILE_NAMES if (directory / name).is_file()), None)
-
-
-def key_of(flag: str) -> str:
-    return PREFIX + flag.removeprefix("--").upper().replace("-", "_")
-
-
-def flag_of(key: str) -> str:
-    return "--" + key.removeprefix(PREFIX).lower().replace("_", "-")
-
-
 def read_flags(arguments: Sequence[str]) -> dict[str, str]:
-    """`serve`'s long flags as the settings that they stand for. A switch reads as "true"."""
+    """Return `serve`'s long flags as the settings that they stand for. A switch reads as "true"."""
     flags: dict[str, str] = {}
     for argument, following in zip(arguments, [*arguments[1:], "--"], strict=False):
         flag, equals, value = argument.partition("=")

@@ -1,24 +1,21 @@
-"""Stops whichever kind of stack is running. It needs neither `.venv` nor a readable `.env`."""
+"""Stops the Docker stack. It needs neither `.venv` nor a readable `.env`."""
 
 from pathlib import Path
 
-from copilot_proxy.deploy import RUN_DIR, STARTED_MARK, local
+from copilot_proxy.deploy import STARTED_MARK
 from copilot_proxy.deploy.compose.command import Compose, project_variables
 from copilot_proxy.deploy.config import PREFIX, Config
 from copilot_proxy.errors import SetupError
 
 
-def down(directory: Path) -> None:
-    num_stopped = local.stop_all(RUN_DIR)
-    if num_stopped:
-        print(f"Stopped {num_stopped} server{'s' if num_stopped > 1 else ''} on this machine.")
+def down(directory: Path, *, has_stopped_a_server: bool) -> None:
     variables = _compose_variables(directory)
-    if variables is not None and (STARTED_MARK.exists() or not num_stopped):
+    if variables is not None and (STARTED_MARK.exists() or not has_stopped_a_server):
         # Compose checks the whole file even to stop it, and these two may be in any state.
         Compose.find(variables | {PREFIX + "HOST": "", PREFIX + "PORT": ""}).down()
         STARTED_MARK.unlink(missing_ok=True)
         print("The Docker stack is down.")
-    elif not num_stopped:
+    elif not has_stopped_a_server:
         print("Nothing was running.")
 
 

@@ -26,7 +26,6 @@ def start_logged(
     command: Sequence[str | Path],
     log: Path,
     environment: Mapping[str, str] | None = None,
-    pass_fds: Sequence[int] = (),
 ) -> "subprocess.Popen[bytes]":
     """In a session of its own, which the terminal's signals do not reach."""
     with log.open("wb") as output:
@@ -36,6 +35,5 @@ def start_logged(
             stdout=output,
             stderr=subprocess.STDOUT,
             env={**os.environ, "PYTHONUNBUFFERED": "1", **(environment or {})},
-            pass_fds=pass_fds,
             start_new_session=True,
         )

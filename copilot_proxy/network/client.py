@@ -1,22 +1,33 @@
-"""How this project's own clients reach a server."""
+"""The one HTTP client of this project's commands and language server."""
 
+import asyncio
 import json
+import re
 import ssl
-from collections.abc import Mapping
-from typing import Any
+import urllib.request
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 import httpx
 import truststore
 
 from copilot_proxy.errors import SetupError
-from copilot_proxy.network.addresses import is_loopback
+from copilot_proxy.network.addresses import OWNER_TOKEN_HEADER, is_loopback
 
 TIMEOUT_SECONDS = 600
 KEEP_ALIVE_SECONDS = 60  # longer than a typist's pause, and shorter than the server's own
 
+_COMPLETIONS = re.compile(r"(?:/v1(?:/engines/.+)?)?/completions$")
+
+Body = Mapping[str, object]
+
+
+class NoAnswer(SetupError):
+    """The server could not be reached, or did not reply."""
+
 
 def completions_url(text: str) -> httpx.URL:
-    """From a server's address, its base URL, or the route itself."""
+    """Return the completions route, given a server's address, its base URL, or the route itself."""
     try:
         url = httpx.URL(text if "://" in text else f"http://{text}")
         url.host.encode("idna")  # as the resolver will, where a failure is no HTTP error
@@ -27,52 +38,99 @@ def completions_url(text: str) -> httpx.URL:
     path = url.path.rstrip("/")
     if not path.endswith("/completions"):
         path = path.removesuffix("/v1") + "/v1/completions"
-    return url.copy_with(path=path)
+    return url.copy_with(path=path, userinfo=b"")
 
 
-def http_options(url: httpx.URL, api_key: str | None) -> dict[str, Any]:
-    """Keyword arguments for an `httpx.Client`."""
-    if api_key and not (api_key.isascii() and api_key.isprintable()):
-        raise SetupError("--api-key holds characters that no header can carry.")
-    return {
-        "headers": {"Authorization": f"Bearer {api_key.strip()}"} if api_key else {},
-        "timeout": httpx.Timeout(TIMEOUT_SECONDS, connect=10),
-        "verify": truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
-        # Code that is meant for this machine must not travel through a company's proxy.
-        "trust_env": not is_loopback(url.host),
-    }
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    """A server, and what to tell it of who is calling."""
+
+    route: httpx.URL
+    api_key: str | None = field(default=None, repr=False)
+    owner_token: str | None = field(default=None, repr=False)
+    # For a server that we found ourselves. Nothing is sent on a new connection unless this holds.
+    is_trusted: Callable[[], bool] = lambda: True
+
+    @classmethod
+    def named(cls, url: str, api_key: str | None = None) -> "Endpoint":
+        """A server that the user named is taken at their word."""
+        return cls(completions_url(url), api_key)
+
+    def __post_init__(self) -> None:
+        if self.api_key and not (self.api_key.isascii() and self.api_key.isprintable()):
+            raise SetupError("--api-key holds characters that no header can carry.")
+
+    @property
+    def place(self) -> str:
+        return self.route.netloc.decode()  # the path may hold a key
+
+    @property
+    def base(self) -> str:
+        return _COMPLETIONS.sub("", str(self.route.copy_with(query=None, fragment=None)))
+
+    @property
+    def headers(self) -> dict[str, str]:
+        key = {"Authorization": f"Bearer {self.api_key.strip()}"} if self.api_key else {}
+        return key | ({OWNER_TOKEN_HEADER: self.owner_token} if self.owner_token else {})
 
 
-class EditorClient:
-    """Posts as an editor does: on every key, and hanging up on most. It uses no HTTP proxy."""
+class ServerClient:
+    """Cancelling a call closes its connection, as an editor does at nearly every key."""
 
     def __init__(
         self,
-        url: httpx.URL,
-        api_key: str | None,
-        editor_id: str,
+        endpoint: Endpoint,
         headers: Mapping[str, str] | None = None,
+        *,
+        uses_proxy: bool = False,
     ) -> None:
-        from copilot_proxy.network.pool import Pool  # the other clients are spared aiohttp
+        from copilot_proxy.network.pool import Pool  # commands that call nobody are spared aiohttp
 
-        options = http_options(url, api_key)
-        headers = {**options["headers"], "X-Editor-Id": editor_id, **(headers or {})}
-        self._url = url
-        self._pool = Pool(headers, options["verify"], KEEP_ALIVE_SECONDS)
+        self.endpoint = endpoint
+        self._pool = Pool(
+            {**endpoint.headers, **(headers or {})},
+            truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+            KEEP_ALIVE_SECONDS,
+            proxy=_proxy_for(endpoint.route) if uses_proxy else None,
+            is_trusted=endpoint.is_trusted,
+        )
 
-    async def post(self, body: Mapping[str, object]) -> httpx.Response:
-        return await self.call(self._url, body)
-
-    async def call(self, url: httpx.URL, body: Mapping[str, object] | None) -> httpx.Response:
-        """With no body, a GET. Raises httpx.TransportError. Cancelling closes the connection."""
+    async def call(
+        self, path: str | None, body: Body | None = None, *, seconds: float | None = None
+    ) -> httpx.Response:
+        """POST the body, or GET if there is none. With no path, it is the completions route."""
+        url = self.endpoint.base + path if path else str(self.endpoint.route)
         data = None if body is None else json.dumps(body).encode()
-        target = str(url.copy_with(userinfo=b""))
         try:
-            async with self._pool.exchange(target, data, patience=TIMEOUT_SECONDS) as reply:
+            async with self._pool.exchange(url, data, patience=seconds or TIMEOUT_SECONDS) as reply:
                 return httpx.Response(reply.status, content=await reply.read())
         except OSError as error:
             cause = error.__cause__ or error
-            raise httpx.TransportError(str(cause) or type(cause).__name__) from None
+            reason = str(cause) or type(cause).__name__
+            raise NoAnswer(f"No answer from {self.endpoint.place} ({reason}).") from None
 
     async def close(self) -> None:
         await self._pool.close()
+
+
+def ask(
+    endpoint: Endpoint, path: str | None, body: Body | None = None, *, seconds: float
+) -> httpx.Response:
+    """Make one call, from code that is not asynchronous."""
+
+    async def call_once() -> httpx.Response:
+        client = ServerClient(endpoint, uses_proxy=True)
+        try:
+            return await client.call(path, body, seconds=seconds)
+        finally:
+            await client.close()
+
+    return asyncio.run(call_once())
+
+
+def _proxy_for(url: httpx.URL) -> str | None:
+    # Code that is meant for this machine must not travel through a company's proxy.
+    if is_loopback(url.host) or urllib.request.proxy_bypass(url.host):
+        return None
+    proxies = urllib.request.getproxies()
+    return proxies.get(url.scheme) or proxies.get("all")

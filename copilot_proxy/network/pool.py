@@ -6,9 +6,10 @@ or closing it, and aiohttp does not.
 
 import asyncio
 import ssl
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from types import SimpleNamespace
+from typing import Any
 
 import aiohttp
 import anyio
@@ -23,12 +24,37 @@ class CannotConnect(OSError):
     """Its cause says why."""
 
 
+class _NotTrusted(Exception):
+    """It is no OSError, which aiohttp would take for a fault of the network."""
+
+
+class _CheckingConnector(aiohttp.TCPConnector):
+    is_trusted: Callable[[], bool]
+
+    async def connect(self, *arguments: Any, **options: Any) -> aiohttp.connector.Connection:
+        connection = await super().connect(*arguments, **options)
+        # Only after connecting: a check before it would leave time for the port to change hands.
+        if not self.is_trusted():
+            connection.close()
+            raise _NotTrusted
+        return connection
+
+
 class Pool:
-    """It follows no redirect, uses no HTTP proxy and keeps no cookie."""
+    """It follows no redirect and keeps no cookie."""
 
     def __init__(
-        self, headers: Mapping[str, str], tls: ssl.SSLContext, idle_seconds: float = IDLE_SECONDS
+        self,
+        headers: Mapping[str, str],
+        tls: ssl.SSLContext,
+        idle_seconds: float = IDLE_SECONDS,
+        *,
+        proxy: str | None = None,
+        is_trusted: Callable[[], bool] = lambda: True,
     ) -> None:
+        """`is_trusted` is asked for each request, after connecting and before sending."""
+        self._proxy = proxy
+        self._is_trusted = is_trusted
         self._headers = {"Accept-Encoding": "identity", **headers}
         self._tls = tls
         self._idle_seconds = idle_seconds
@@ -50,6 +76,8 @@ class Pool:
                 yield reply
             finally:
                 reply.release()
+        except _NotTrusted:
+            raise CannotConnect from PermissionError("your server is no longer there")
         except aiohttp.ClientConnectorCertificateError as error:
             raise CannotConnect from error.certificate_error
         except aiohttp.ClientConnectorError as error:
@@ -80,6 +108,7 @@ class Pool:
                     data=body,
                     headers=None if body is None else _JSON,
                     allow_redirects=False,
+                    proxy=self._proxy,
                     timeout=aiohttp.ClientTimeout(connect=CONNECT_SECONDS, sock_read=patience),
                     trace_request_ctx=attempt,
                 )
@@ -92,9 +121,10 @@ class Pool:
     def _open(self) -> aiohttp.ClientSession:
         tracing = aiohttp.TraceConfig()
         tracing.on_connection_reuseconn.append(_note_reuse)
-        connector = aiohttp.TCPConnector(
+        connector = _CheckingConnector(
             ssl=self._tls, limit=0, keepalive_timeout=self._idle_seconds, use_dns_cache=False
         )
+        connector.is_trusted = self._is_trusted
         return aiohttp.ClientSession(
             connector=connector,
             headers=self._headers,

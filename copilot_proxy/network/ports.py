@@ -21,6 +21,8 @@ def bind(host: str, port: int) -> socket.socket:
         try:
             if os.name == "posix":  # on Windows this option would share a port that is in use
                 listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            elif sys.platform == "win32":  # or another account could bind over us
+                listener.setsockopt(socket.SOL_SOCKET, socket.SO_EXCLUSIVEADDRUSE, 1)
             listener.bind(address)
         except OSError:
             listener.close()
@@ -47,7 +49,7 @@ def cannot_listen(host: str, port: int, error: OSError) -> SetupError:
         airplay = sys.platform == "darwin" and port == 5000
         return SetupError(
             f"Port {port} is in use{' (on a Mac, often by AirPlay Receiver)' if airplay else ''}. "
-            "Stop what holds it (./shutdown.sh, if it is an earlier launch), "
+            "Stop what holds it (`copilot-proxy stop`, if it is a server of yours), "
             "or choose another with --port or COPILOT_PROXY_PORT."
         )
     if error.errno == errno.EACCES:

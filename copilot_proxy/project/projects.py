@@ -61,10 +61,10 @@ class Projects:
             workspace.vocabulary = self._vocabulary
         for root in before.keys() - wanted:
             before[root].close()
-            # A folder that is gone for now, as on a drive that is not mounted, keeps its index.
-            if None not in lists and root not in listed:
-                with suppress(SetupError):  # `workspace remove` has tried too, and told the user
-                    delete_index(root)
+        removed = before.keys() - wanted if None not in lists else set()
+        for root in removed.union(root for root in listed if root not in wanted):
+            with suppress(SetupError):  # `workspace remove` has tried too, and told the user
+                delete_index(root)
 
     def _read_own_list(self) -> list[Path] | None:
         try:

@@ -1,34 +1,25 @@
-"""Starts and stops the server in the background."""
+"""The one launcher. `launch.sh`, `start`, editors and the login service all run its daemon."""
 
 import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import httpx
 import psutil
+from filelock import FileLock
 
-import copilot_proxy
-from copilot_proxy.config.folders import config_folder
+from copilot_proxy.config.files import make_private_folder
+from copilot_proxy.config.folders import config_folder, state_folder
+from copilot_proxy.config.sources import CHECKOUT
 from copilot_proxy.errors import SetupError
 from copilot_proxy.network.addresses import local_url
+from copilot_proxy.network.client import NoAnswer, ask
 from copilot_proxy.service import logs
-from copilot_proxy.service.launch import (
-    HUGE_PAGES,
-    Launch,
-    last_start_file,
-    launch_for_editor,
-)
-from copilot_proxy.service.running import (
-    ServerRecord,
-    background_server,
-    find_server,
-    running_servers,
-)
-from copilot_proxy.settings import Settings
+from copilot_proxy.service.launch import HUGE_PAGES, Launch, last_start_file, launch_for_editor
+from copilot_proxy.service.running import ServerRecord, background_servers, running_servers
 
 GRACE_SECONDS = 30
 ANSWER_SECONDS = 15  # long enough for the server to give up on an upstream that is silent
@@ -41,45 +32,63 @@ else:
     _DETACHED = 0
 
 
+def start_lock() -> FileLock:
+    """It is held while a server registers or is being stopped, so a start waits for a stop."""
+    return FileLock(make_private_folder(state_folder()) / "start.lock")
+
+
+def staying_servers() -> list[ServerRecord]:
+    """Return the running servers, once all that are stopping have gone."""
+    while True:
+        with start_lock():
+            servers = running_servers()
+        if not any(server.is_stopping for server in servers):
+            return servers
+        time.sleep(POLL_SECONDS)
+
+
+def already_serving(launch: Launch, *, on_any_port: bool) -> ServerRecord | None:
+    """Return the server that makes a new one needless."""
+    settings = launch.settings()
+    url = local_url(settings.host, settings.port)
+    in_its_place = (
+        server
+        for server in staying_servers()
+        if server.url == url
+        or (server.is_background and (on_any_port or server.port == settings.port))
+    )
+    return next(in_its_place, None)
+
+
 def start(launch: Launch) -> ServerRecord:
-    """Shows the server's output until it answers."""
+    """Start a server in the background, and show its output until it answers."""
     server = _start(launch, logs.show)
     launch.files_only().save(last_start_file())
     return server
 
 
-def start_for_editor() -> str:
-    """The URL of a server that answers. Nothing of the current folder reaches a new one."""
-    while (server := find_server()) and not server.url:
+def start_for_editor() -> ServerRecord:
+    """Return a server that answers. Nothing of the current folder reaches a new one."""
+    while (servers := staying_servers()) and not servers[0].url:
         time.sleep(POLL_SECONDS)
-    return str((server or _start(launch_for_editor(), show=lambda _: None)).url)
+    return servers[0] if servers else _start(launch_for_editor(), show=lambda _: None)
 
 
-def url_for_editor() -> str:
-    """Where the server is, or where `start_for_editor` would put it."""
-    server = find_server()
-    return (server and server.url) or _url_of(launch_for_editor().settings())
+def follow_until_it_ends(server: ServerRecord) -> None:
+    """Show the server's log. If this process is interrupted, it stops the server."""
+    try:
+        logs.show_log(0, goes_on=lambda: server.is_alive)
+    finally:
+        stop([server])
+    if server.has_crashed:
+        raise SetupError("The server has crashed.")
 
 
-def already_serving(settings: Settings) -> ServerRecord | None:
-    """The server that would make a new one needless."""
-    in_its_place = (server for server in running_servers() if server.url == _url_of(settings))
-    return background_server() or next(in_its_place, None)
-
-
-def stop(server: ServerRecord, grace_seconds: float = GRACE_SECONDS) -> None:
-    with suppress(psutil.NoSuchProcess):
-        process = psutil.Process(server.pid)  # it will not signal a later owner of the id
-        if not server.is_alive:
-            return
-        for send in process.terminate, process.kill:
-            send()
-            deadline = time.monotonic() + grace_seconds
-            while time.monotonic() < deadline:
-                if not process.is_running() or process.status() == psutil.STATUS_ZOMBIE:
-                    return
-                time.sleep(POLL_SECONDS)
-        raise SetupError(f"Could not stop process {server.pid}.")
+def stop(servers: Sequence[ServerRecord], grace_seconds: float = GRACE_SECONDS) -> None:
+    with start_lock():
+        for server in servers:
+            with suppress(psutil.NoSuchProcess):
+                _end(server, grace_seconds)
 
 
 def daemon_command(launch_file: Path | str) -> list[str]:
@@ -87,28 +96,30 @@ def daemon_command(launch_file: Path | str) -> list[str]:
 
 
 def wait_until_it_answers(
-    is_coming: Callable[[], bool], log_position: int, show: Callable[[bytes], None]
+    port: int, is_coming: Callable[[], bool], log_position: int, show: Callable[[bytes], None]
 ) -> ServerRecord:
     last_line = "it gave no reason"
     with logs.log_path().open("rb") as log:
         log.seek(log_position)
         while True:
             # In this order: of two that start at once, one ends after the other has registered.
-            may_come, server = is_coming(), background_server()
+            may_come = is_coming()
+            server = next((each for each in background_servers() if each.port == port), None)
             if output := logs.read_on(log):
                 show(output)
                 last_line = output.decode(errors="replace").strip().rpartition("\n")[2]
-            if server and server.url and _answers(server.url):
-                return server
+            if server and server.url:
+                # Any status will do: a server starts even if its upstream is down.
+                with suppress(NoAnswer):
+                    ask(server.endpoint(), "/health", seconds=ANSWER_SECONDS)
+                    return server
             if not (server or may_come):
-                cause = last_line.removeprefix("error: ")
-                raise SetupError(f"The server did not start: {cause}")
+                raise SetupError(f"The server did not start: {last_line.removeprefix('error: ')}")
             time.sleep(POLL_SECONDS)
 
 
 def _start(launch: Launch, show: Callable[[bytes], None]) -> ServerRecord:
-    launch.settings()  # a fault in them needs no process to be found
-    config_folder().mkdir(parents=True, exist_ok=True)
+    port = launch.settings().port  # a fault in the settings needs no process to be found
     with logs.open_log() as log:
         position = log.tell()
         child = subprocess.Popen(
@@ -116,13 +127,9 @@ def _start(launch: Launch, show: Callable[[bytes], None]) -> ServerRecord:
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,
-            cwd=config_folder(),
+            cwd=make_private_folder(config_folder()),
             # The caller's own path may lead into the project that it stands in.
-            env={
-                **HUGE_PAGES,
-                **os.environ,
-                "PYTHONPATH": str(Path(copilot_proxy.__file__).parents[1]),
-            },
+            env={**HUGE_PAGES, **os.environ, "PYTHONPATH": str(CHECKOUT)},
             start_new_session=True,
             creationflags=_DETACHED,
         )
@@ -130,20 +137,21 @@ def _start(launch: Launch, show: Callable[[bytes], None]) -> ServerRecord:
         assert child.stdin
         with suppress(BrokenPipeError), child.stdin:
             child.stdin.write(launch.as_json())
-        return wait_until_it_answers(lambda: child.poll() is None, position, show)
-    except KeyboardInterrupt:
+        return wait_until_it_answers(port, lambda: child.poll() is None, position, show)
+    except (KeyboardInterrupt, SystemExit):
         child.terminate()
         raise
 
 
-def _answers(url: str) -> bool:
-    """With any status: a server starts even if its upstream is down."""
-    try:
-        httpx.get(f"{url}/health", timeout=ANSWER_SECONDS, trust_env=False)
-    except httpx.TransportError:
-        return False
-    return True
-
-
-def _url_of(settings: Settings) -> str:
-    return local_url(settings.host, settings.port)
+def _end(server: ServerRecord, grace_seconds: float) -> None:
+    process = psutil.Process(server.pid)  # it will not signal a later owner of the id
+    if not server.is_alive:
+        return
+    for send in process.terminate, process.kill:
+        send()
+        deadline = time.monotonic() + grace_seconds
+        while time.monotonic() < deadline:
+            if not process.is_running() or process.status() == psutil.STATUS_ZOMBIE:
+                return
+            time.sleep(POLL_SECONDS)
+    raise SetupError(f"Could not stop process {server.pid}.")

@@ -1,4 +1,4 @@
-"""Makes this process the user's one background server."""
+"""Makes this process a background server."""
 
 import os
 import signal
@@ -7,27 +7,32 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
 
-from filelock import FileLock
-
 from converter.errors import ConversionError
-from copilot_proxy.config.folders import config_folder, state_folder
+from copilot_proxy.config.files import make_private_folder
+from copilot_proxy.config.folders import config_folder
 from copilot_proxy.errors import ProxyError
 from copilot_proxy.service import logs
+from copilot_proxy.service.control import start_lock
 from copilot_proxy.service.launch import Launch
-from copilot_proxy.service.running import Registration, background_server, registered
+from copilot_proxy.service.running import (
+    Registration,
+    ServerRecord,
+    background_servers,
+    registered,
+)
 
 
 @contextmanager
 def in_background(launch: Launch) -> Iterator[Registration | None]:
-    """None if there is one already."""
+    """Yield None if there is one on that port already."""
     os.environ.update(launch.variables)
     logs.redirect_output()
-    config_folder().mkdir(parents=True, exist_ok=True)
-    os.chdir(config_folder())
+    os.chdir(make_private_folder(config_folder()))
     with ExitStack() as stack:
-        with FileLock(state_folder() / "start.lock"):
-            is_first = background_server() is None
-            registration = stack.enter_context(registered(is_background=True)) if is_first else None
+        record = ServerRecord(is_background=True, launch=launch, port=launch.settings().port)
+        with start_lock():
+            is_first = all(other.port != record.port for other in background_servers())
+            registration = stack.enter_context(registered(record)) if is_first else None
         if is_first:
             # A service manager must not take `stop` during a download for a crash.
             signal.signal(signal.SIGTERM, _leave)

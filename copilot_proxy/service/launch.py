@@ -9,10 +9,12 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from copilot_proxy.access.keys import DEFAULT_KEYS_FILE
-from copilot_proxy.config.envfile import read_env_file
+from copilot_proxy.config.envfile import PREFIX
+from copilot_proxy.config.files import write_private
 from copilot_proxy.config.folders import config_folder
+from copilot_proxy.config.sources import is_setting, own_settings_file
 from copilot_proxy.errors import SetupError
-from copilot_proxy.settings import PREFIX, Settings, anchor, is_setting, load_settings
+from copilot_proxy.settings import Settings, anchor, load_settings
 
 DEFAULT_UNLOAD_MINUTES = 30
 # Half the time of loading a model goes on page faults. glibc reads this only as a process starts.
@@ -31,10 +33,9 @@ class Launch(BaseModel, frozen=True):
 
     @classmethod
     def from_here(cls, flags: Mapping[str, object]) -> "Launch":
-        """What `serve` would use in this folder and this shell."""
+        """Capture what `serve` would use in this folder and this shell."""
         here = Path.cwd()
         ours = {key: value for key, value in os.environ.items() if is_setting(key)}
-        has_settings = any(map(is_setting, read_env_file(here / ".env")))
         return cls(
             flags={
                 name: anchor(name, value, here)
@@ -43,7 +44,7 @@ class Launch(BaseModel, frozen=True):
             },
             variables={key: os.environ[key] for key in (*_PLACES, *_HUB) if key in os.environ}
             | {key: anchor(key.removeprefix(PREFIX).lower(), ours[key], here) for key in ours},
-            env_file=here / ".env" if has_settings else None,
+            env_file=own_settings_file(here),
             keys_file=here / DEFAULT_KEYS_FILE if DEFAULT_KEYS_FILE.parent.is_dir() else None,
         )
 
@@ -81,20 +82,19 @@ class Launch(BaseModel, frozen=True):
         """Flags such as --host were for one run, so an editor does not repeat them."""
         return Launch(env_file=self.env_file, keys_file=self.settings().keys_file)
 
+    def with_flags(self, flags: Mapping[str, object]) -> "Launch":
+        return self.model_copy(update={"flags": {**self.flags, **flags}})
+
     def as_json(self) -> bytes:
-        """pydantic's own cannot hold a path that is not UTF-8."""
+        """pydantic's own JSON cannot hold a path that is not UTF-8."""
         return json.dumps(self.model_dump(), default=str, indent=2).encode() + b"\n"
 
     def save(self, path: Path) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(f".{os.getpid()}.partial")
-        partial.touch(mode=0o600)  # a variable may hold an upstream's key
-        partial.write_bytes(self.as_json())
-        partial.replace(path)
+        write_private(path, self.as_json())  # a variable may hold an upstream's key
 
 
 def service_file() -> Path:
-    """There while the service is installed."""
+    """The service's launch. The file exists while the service is installed."""
     return config_folder() / "service.json"
 
 

@@ -10,20 +10,23 @@ from copilot_proxy.errors import SetupError
 from copilot_proxy.service import control, logs
 from copilot_proxy.service.launch import Launch, service_file
 from copilot_proxy.service.managers import Manager, manager_for
-from copilot_proxy.service.running import ServerRecord, background_server
+from copilot_proxy.service.running import ServerRecord, background_servers
 
 LAUNCH_SECONDS = 30  # for the manager to start a process
 
 
 def install(launch: Launch) -> tuple[Path, ServerRecord]:
     """A service that does not start is taken back, and any earlier one put in its place."""
-    launch.settings()
+    port = launch.settings().port
     manager, earlier = _manager(), Launch.read(service_file())
     with logs.open_log() as log:
         position = log.tell()
     try:
         _enable(manager, launch)
-        return manager.path, _wait_for_server(position)
+        server = _wait_for_server(port, position)
+        # Keys that are added later must not be refused at the next login.
+        launch.with_flags({"no_keys": False}).save(service_file())
+        return manager.path, server
     except SetupError:
         _remove(manager)
         if earlier:
@@ -36,7 +39,7 @@ def uninstall() -> Path | None:
     manager = _manager()
     if not (manager.path.exists() or service_file().exists()):
         return None
-    _stop_server()
+    control.stop(background_servers())
     _remove(manager)
     return manager.path
 
@@ -50,7 +53,7 @@ def _enable(manager: Manager, launch: Launch) -> None:
     launch.save(service_file())
     manager.path.parent.mkdir(parents=True, exist_ok=True)
     manager.path.write_bytes(manager.content)
-    _stop_server()
+    control.stop(background_servers())
     for command in manager.enable:
         _run(command)
 
@@ -63,19 +66,14 @@ def _remove(manager: Manager) -> None:
     service_file().unlink(missing_ok=True)
 
 
-def _stop_server() -> None:
-    if server := background_server():
-        control.stop(server)
-
-
-def _wait_for_server(log_position: int) -> ServerRecord:
+def _wait_for_server(port: int, log_position: int) -> ServerRecord:
     deadline = time.monotonic() + LAUNCH_SECONDS
 
     def is_coming() -> bool:
         """Once it has written to the log, it has a record for as long as it lives."""
         return logs.log_path().stat().st_size == log_position and time.monotonic() < deadline
 
-    return control.wait_until_it_answers(is_coming, log_position, logs.show)
+    return control.wait_until_it_answers(port, is_coming, log_position, logs.show)
 
 
 def _run(command: list[str]) -> None:

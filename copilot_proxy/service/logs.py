@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from copilot_proxy.config.files import make_private_folder
 from copilot_proxy.config.folders import state_folder
 
 MAX_WAITING_LINES = 4096
@@ -92,22 +93,30 @@ def log_path() -> Path:
 
 
 def open_log() -> BinaryIO:
-    log_path().parent.mkdir(parents=True, exist_ok=True)
+    make_private_folder(state_folder())
+    log_path().touch(mode=0o600)
+    log_path().chmod(0o600)
     return log_path().open("ab", buffering=0)
 
 
 def redirect_output() -> None:
     """Sends all that this process prints to the log file, a crash in native code included."""
-    with open_log() as log:
-        for descriptor in 1, 2:
-            os.dup2(log.fileno(), descriptor)
+    _point_output_at_log()
     # Windows gives a program that has no console neither of these.
     sys.stdout = sys.stderr = os.fdopen(2, "w", 1, "utf-8", "backslashreplace", closefd=False)
     logging.basicConfig(format="%(message)s", force=True)
     rotate_if_full()
 
 
+def _point_output_at_log() -> None:
+    with open_log() as log:
+        for descriptor in 1, 2:
+            os.dup2(log.fileno(), descriptor)
+
+
 def write_and_rotate(data: bytes) -> None:
+    if not log_path().exists():  # the user may have deleted it, or the whole folder
+        _point_output_at_log()
     write_to_stderr(data)
     rotate_if_full()
 
@@ -121,22 +130,22 @@ def rotate_if_full() -> None:
     for older, newer in zip(old[::-1], old[-2::-1], strict=False):
         with suppress(FileNotFoundError):
             newer.replace(older)
-    shutil.copyfile(path, old[0])
+    shutil.copy(path, old[0])
     os.truncate(path, 0)
 
 
 def read_on(log: BinaryIO) -> bytes:
-    """What has been written since the last read, across a rotation."""
+    """Return what has been written since the last read, across a rotation."""
     if os.fstat(log.fileno()).st_size < log.tell():
         log.seek(0)
     return log.read()
 
 
-def show_log(num_lines: int, *, follow: bool) -> None:
+def show_log(num_lines: int, *, goes_on: Callable[[], bool]) -> None:
     with log_path().open("rb") as log:
         lines = log.readlines()
         show(b"".join(lines[max(len(lines) - num_lines, 0) :]))
-        while follow:
+        while goes_on():
             time.sleep(0.2)
             show(read_on(log))
 

@@ -5,28 +5,44 @@ its process does not hold is stale, so an id that has passed to another program 
 """
 
 import json
+import logging
 import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import Event, Lock, Thread
 from typing import Literal, TextIO
 
 import psutil
 from pydantic import BaseModel, Field
 
-from copilot_proxy.config.folders import state_folder
+from copilot_proxy.config.files import make_private_folder
+from copilot_proxy.config.folders import config_folder, state_folder
+from copilot_proxy.errors import SetupError
+from copilot_proxy.network.client import Endpoint, completions_url
+from copilot_proxy.service.launch import Launch
+
+logger = logging.getLogger(__name__)
+
+RESTORE_SECONDS = 1  # between two looks at whether the record has been deleted
 
 
 class ServerRecord(BaseModel, frozen=True):
     version: Literal[1] = 1
     pid: int = Field(default_factory=os.getpid)
     started_at: float = Field(default_factory=time.time)
-    is_background: bool = False  # started by `start`, by an editor or at login
-    keys_file: Path | None = None
+    launch: Launch | None = None  # None for `serve`
+    is_background: bool = False
+    port: int | None = None  # as it was asked for
+    keys_file: Path | None = None  # it asks for keys once this file's folder exists
+    has_keys: bool = False
+    workspaces: tuple[Path, ...] = ()  # those of --workspace
     state: Literal["starting", "ready", "unloaded"] = "starting"
+    is_stopping: bool = False  # set before it gives up its port
     # The rest is known once it has started.
     url: str | None = None
+    owner_token: str | None = Field(default=None, repr=False)
     model: str | None = None
     model_file: Path | None = None
     device: str | None = None
@@ -39,47 +55,94 @@ class ServerRecord(BaseModel, frozen=True):
             return False
         return any(Path(file.path) == _path_of(self.pid) for file in held)
 
+    @property
+    def has_crashed(self) -> bool:
+        """Only a server that is killed leaves its record behind."""
+        return not self.is_alive and _path_of(self.pid).exists()
+
+    def endpoint(self, api_key: str | None = None) -> Endpoint:
+        """Return the way to this very process. Once it stops, another account may take its port."""
+        path = _path_of(self.pid)
+        try:
+            process = psutil.Process(self.pid)
+        except psutil.Error:
+            raise SetupError("The server has just stopped.") from None
+
+        def holds_its_port() -> bool:
+            with suppress(psutil.Error):
+                if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                    return (now := _read(path)) is not None and not now.is_stopping
+            return False
+
+        return Endpoint(completions_url(str(self.url)), api_key, self.owner_token, holds_its_port)
+
 
 class Registration:
     """This process's record. Each change is a new line, so a reader never sees half of one."""
 
-    def __init__(self, record: ServerRecord, file: TextIO | None) -> None:
-        self._record, self._file = record, file
+    def __init__(self, record: ServerRecord) -> None:
+        self.record = record
+        self._path = _path_of(record.pid)
+        self._file: TextIO | None = None
+        self._lock = Lock()
+
+    def open(self) -> None:
+        for folder in state_folder(), config_folder():
+            if folder.exists() or folder == state_folder():
+                make_private_folder(folder)
+        make_private_folder(self._path.parent)
+        self._path.touch(mode=0o600)  # it holds the owner's token
+        with self._lock:
+            self._file, earlier = self._path.open("w", encoding="utf-8"), self._file
+        if earlier:
+            earlier.close()
         self.update()
 
     def update(self, **changes: object) -> None:
-        self._record = self._record.model_copy(update=changes)
-        # pydantic's own JSON cannot hold a path that is not UTF-8.
-        line = json.dumps(self._record.model_dump(), default=str)
-        if self._file:
-            with suppress(OSError):  # a full disk is no reason to stop serving
+        with self._lock, suppress(OSError):  # a full disk is no reason to stop serving
+            self.record = self.record.model_copy(update=changes)
+            if self._file:
+                # pydantic's own JSON cannot hold a path that is not UTF-8.
+                line = json.dumps(self.record.model_dump(), default=str)
                 print(line, file=self._file, flush=True)
+
+    def restore_until(self, stop: Event) -> None:
+        """Write the record again if it is deleted, or nothing could find or stop this server."""
+        while not stop.wait(RESTORE_SECONDS):
+            with suppress(OSError):
+                if not self._path.exists():
+                    self.open()
+
+    def close(self) -> None:
+        if self._file:
+            with suppress(OSError):
+                self._file.close()
+                self._path.unlink()
 
 
 @contextmanager
-def registered(*, is_background: bool = False) -> Iterator[Registration]:
-    record = ServerRecord(is_background=is_background)
-    path = _path_of(record.pid)
+def registered(record: ServerRecord) -> Iterator[Registration]:
+    registration, stop = Registration(record), Event()
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
         for stale in (other for other in _records() if not other.is_alive):
             _path_of(stale.pid).unlink(missing_ok=True)
-        file = path.open("w", encoding="utf-8")
-    except OSError:
-        if is_background:
+        registration.open()
+    except OSError as error:
+        if record.is_background:
             raise
-        file = None  # as in a container with a read-only home, where nobody looks for it
+        logger.warning("`status` and editors will not find this server: %s", error)
+    restorer = Thread(target=registration.restore_until, args=[stop], name="record", daemon=True)
+    restorer.start()
     try:
-        yield Registration(record, file)
+        yield registration
     finally:
-        if file:
-            with suppress(OSError):
-                file.close()
-                path.unlink()
+        stop.set()
+        restorer.join()
+        registration.close()
 
 
 def running_servers() -> list[ServerRecord]:
-    """The one in the background first, and then the newest."""
+    """Return those in the background first, and of each kind the newest first."""
     alive = (record for record in _records() if record.is_alive)
     return sorted(alive, key=lambda record: (not record.is_background, -record.started_at))
 
@@ -88,15 +151,19 @@ def find_server() -> ServerRecord | None:
     return next(iter(running_servers()), None)
 
 
-def background_server() -> ServerRecord | None:
-    server = find_server()
-    return server if server and server.is_background else None
+def background_servers() -> list[ServerRecord]:
+    return [server for server in running_servers() if server.is_background]
 
 
 def _records() -> Iterator[ServerRecord]:
-    for path in _folder().glob("*.jsonl"):
-        with suppress(OSError, IndexError, ValueError):
-            yield ServerRecord.model_validate(json.loads(path.read_bytes().split(b"\n")[-2]))
+    return filter(None, map(_read, _folder().glob("*.jsonl")))
+
+
+def _read(path: Path) -> ServerRecord | None:
+    try:
+        return ServerRecord.model_validate(json.loads(path.read_bytes().split(b"\n")[-2]))
+    except (OSError, IndexError, ValueError):
+        return None
 
 
 def _folder() -> Path:

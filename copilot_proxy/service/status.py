@@ -1,17 +1,18 @@
 """What `status` says of a running server."""
 
+from contextlib import suppress
 from typing import Any
 
-import httpx
 import psutil
 from rich.filesize import decimal
 
+from copilot_proxy.network.client import NoAnswer, ask
 from copilot_proxy.service.logs import log_path
 from copilot_proxy.service.running import ServerRecord
 
 TIMEOUT_SECONDS = 3
 _COUNTS = "shown", "accepted", "inferred", "characters_saved"
-_UNKNOWN = "unknown; a server with keys tells only --api-key"
+_UNKNOWN = "unknown; the server did not tell"
 
 
 def read_status(server: ServerRecord, api_key: str | None) -> dict[str, Any]:
@@ -19,7 +20,7 @@ def read_status(server: ServerRecord, api_key: str | None) -> dict[str, Any]:
     days = _ask(server, "/v1/stats?days=1", "days", api_key)
     use = {count: sum(row[count] for row in days or ()) for count in _COUNTS}
     return {
-        "state": server.state,
+        "state": "stopping" if server.is_stopping else server.state,
         "pid": server.pid,
         "url": server.url,
         "model": server.model,
@@ -62,13 +63,7 @@ def _format_use(shown: int, accepted: int, inferred: int, characters_saved: int)
 
 
 def _ask(server: ServerRecord, route: str, field: str, api_key: str | None) -> Any:
-    if not server.url:
-        return None
-    headers = {b"Authorization": f"Bearer {api_key.strip()}".encode()} if api_key else {}
-    try:
-        reply = httpx.get(
-            server.url + route, headers=headers, timeout=TIMEOUT_SECONDS, trust_env=False
-        )
-        return reply.raise_for_status().json()[field]
-    except httpx.HTTPError:
-        return None
+    with suppress(NoAnswer):
+        reply = server.url and ask(server.endpoint(api_key), route, seconds=TIMEOUT_SECONDS)
+        return reply.json()[field] if reply and reply.is_success else None
+    return None

@@ -7,14 +7,15 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from copilot_proxy.deploy import CHECKOUT, RUN_DIR, local
+from copilot_proxy.config.sources import find_settings_file, own_settings_file
+from copilot_proxy.deploy import CHECKOUT, RUN_DIR
 from copilot_proxy.deploy.config import PREFIX, Config
 from copilot_proxy.deploy.down import down
 from copilot_proxy.deploy.engine.accelerator import CPU, Backend
 from copilot_proxy.deploy.progress import StepFailed, run_step, say
 from copilot_proxy.errors import SetupError
 from copilot_proxy.network.ports import require_free_port
-from scripts.installer.arguments import anchor_arguments, anchor_environment, settings_directory
+from scripts.installer.arguments import anchor_arguments, anchor_environment
 from scripts.installer.install import install
 from scripts.installer.suite import run_suite
 from scripts.installer.virtualenv import VirtualEnv
@@ -29,7 +30,7 @@ serves a small model on this machine at http://127.0.0.1:5000.
 
   -d, --detach  Return once the server answers. ./shutdown.sh stops it.
 
-Other flags, such as --model, --host, --port and --device, go to `copilot-proxy serve`.
+Other flags, such as --model, --host, --port and --device, are those of `copilot-proxy serve`.
 
 Example: ./launch.sh -d --model qwen2.5-coder-1.5b --port 5001"""
 SHUTDOWN_USAGE = "./shutdown.sh takes no flags. It stops what ./launch.sh started, of either kind."
@@ -42,25 +43,23 @@ def launch(arguments: list[str]) -> None:
             subprocess.run([VENV.command, "serve", "--help"], check=False)
         return
     flags = [argument for argument in arguments if argument not in DETACH]
-    config = Config.load(Path.cwd(), flags)
-    detach = flags != arguments
+    config = Config.load(Path.cwd(), flags, find_settings_file(Path.cwd()))
     if config.profile:
         install(VENV, device=None)
         _hand_over("up", arguments)
-    if detach and config.port == 0:
-        raise SetupError("-d needs a fixed port, not 0.")
+
+    def check_port() -> None:
+        # This spares a wait for the compiler. Later the port may be our own server's.
+        if not VENV.command.exists():
+            require_free_port(config.host, config.port)
 
     install(
         VENV,
         device=_device(config) if config.engine == "embedded" else None,
-        also_check=[lambda: require_free_port(config.host, config.port)],
+        also_check=[check_port],
         while_building=lambda backend: _fetch_model(config, backend),
     )
-    serve = [str(VENV.command), "serve", *flags]
-    if not detach:
-        local.run_in_foreground(serve, RUN_DIR)
-    log = local.run_in_background(serve, RUN_DIR, config.url, f"server-{config.port}.log")
-    print(f"Serving at {config.url} in the background; ./shutdown.sh stops it. Log: {log}")
+    _hand_over("launch" if flags != arguments else "launch-and-follow", flags)
 
 
 def setup(arguments: list[str]) -> None:
@@ -74,7 +73,17 @@ def shutdown(arguments: list[str]) -> None:
     elif arguments:
         raise SetupError(SHUTDOWN_USAGE)
     else:
-        down(Path.cwd())
+        down(Path.cwd(), has_stopped_a_server=_stop_servers())
+
+
+def _stop_servers() -> bool:
+    if not VENV.command.exists():
+        return False
+    result = subprocess.run([VENV.command, "stop", "--all"], stdout=subprocess.PIPE, text=True)
+    if has_stopped := result.stdout.startswith("Stopped"):
+        print(result.stdout, end="")
+    # A fault is shown, and must not keep Docker's stack from being stopped.
+    return has_stopped
 
 
 def test(arguments: list[str]) -> NoReturn:
@@ -92,6 +101,7 @@ def _fetch_model(config: Config, backend: Backend) -> None:
 
 
 def _hand_over(command: str, arguments: list[str]) -> NoReturn:
+    sys.stdout.flush()
     os.execv(VENV.command, [str(VENV.command), command, *arguments])
 
 
@@ -114,7 +124,7 @@ def main(caller: Path, script: str, arguments: list[str]) -> None:
     try:
         if script == "test":
             test(arguments)
-        os.chdir(settings_directory(caller, CHECKOUT))
+        os.chdir(caller if own_settings_file(caller) else CHECKOUT)
         if not caller.samefile(Path.cwd()):
             anchor_environment(caller)
             arguments = anchor_arguments(arguments, caller)

@@ -4,28 +4,11 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from copilot_proxy.config.envfile import read_env_file
-from copilot_proxy.deploy.config import PREFIX, Config, key_of, settings_file
-from copilot_proxy.errors import SetupError
+from copilot_proxy.config.envfile import PREFIX
+from copilot_proxy.config.sources import key_of
 
 _ALWAYS_PATHS = ("_DIR", "_FILE", "_CA", "_WORKSPACE")
 _NAMES_OR_PATHS = (PREFIX + "MODEL", PREFIX + "TOKENIZER", "VLLM_MODEL")
-
-
-def settings_directory(caller: Path, checkout: Path) -> Path:
-    """The caller's folder if it has settings for us or FauxPilot, and otherwise the checkout."""
-    file = settings_file(caller)
-    if file is None:
-        return checkout
-    try:
-        saved = read_env_file(file)
-    except SetupError:
-        # Another project's .env may be in a dialect of its own.
-        text = file.read_bytes().replace(b"\0", b"") if os.access(file, os.R_OK) else b""
-        return caller if PREFIX.encode() in text or b"NUM_GPUS" in text else checkout
-    is_ours = any(key.startswith(PREFIX) or key in ("TRITON_HOST", "VLLM_MODEL") for key in saved)
-    is_fauxpilots = Config(directory=caller, saved=saved, flags={}).from_fauxpilot
-    return caller if is_ours or is_fauxpilots else checkout
 
 
 def anchor_arguments(arguments: Sequence[str], caller: Path) -> list[str]:

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from importlib.metadata import PathDistribution
 from pathlib import Path
 
+from copilot_proxy.config.files import make_private_folder
 from copilot_proxy.deploy.engine.accelerator import Backend
 from copilot_proxy.deploy.engine.build import PACKAGE
 from copilot_proxy.deploy.progress import say
@@ -126,7 +127,7 @@ def _pyproject_hash(venv: VirtualEnv) -> str:
 
 @contextmanager
 def _one_at_a_time(venv: VirtualEnv) -> Iterator[None]:
-    venv.logs.mkdir(exist_ok=True)
+    make_private_folder(venv.logs)
     with (venv.logs / "install.lock").open("w") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

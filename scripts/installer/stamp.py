@@ -4,6 +4,8 @@ import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from copilot_proxy.config.files import replace_file
+
 FILE_NAME = "copilot-proxy.json"
 VERSION = 1
 
@@ -30,6 +32,5 @@ class Stamp:
             return cls()
 
     def write(self, venv: Path) -> None:
-        partial = venv / f"{FILE_NAME}.partial"
-        partial.write_text(json.dumps({"version": VERSION, "stamp": asdict(self)}))
-        partial.replace(venv / FILE_NAME)
+        content = json.dumps({"version": VERSION, "stamp": asdict(self)})
+        replace_file(venv / FILE_NAME, content.encode(), mode=0o644)

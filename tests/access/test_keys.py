@@ -30,6 +30,14 @@ def test_add_list_and_revoke(tmp_path, monkeypatch):
     first, second = keys("list").stdout.splitlines()
     assert first.startswith("zoë ")
     assert second.endswith("60 requests a minute")
+    for folder in "shop", "my blog":
+        (tmp_path / folder).mkdir()
+    keys("grant", "ci", "--workspace", "shop", "--workspace", "my blog", "--workspace", "./shop")
+    assert keys("list").stdout.splitlines()[2:] == [
+        f"     draws on {tmp_path.resolve() / folder}" for folder in ("shop", "my blog")
+    ]
+    with pytest.raises(SetupError, match="typo is not a folder"):
+        keys("add", "eve", "--workspace", "typo")
     keys("revoke", "zoë")
     assert [key.name for key in read_keys(DEFAULT_KEYS_FILE)] == ["ci"]
 
@@ -56,7 +64,7 @@ def test_revoking_an_unknown_name_is_an_error(keys_file):
         (b'{"version": 1, "keys": [{"name": "a"}]}', "keys.0.sha256"),
         (b'{"keys": []}', "damaged .version"),
         (b"\xff\xfe", "not UTF-8"),
-        (b'{"version": 2, "groups": []}', "newer copilot-proxy"),
+        (b'{"version": 3, "groups": []}', "newer copilot-proxy"),
     ],
 )
 def test_a_file_that_cannot_be_read_is_not_overwritten(keys_file, content, cause):
@@ -99,7 +107,7 @@ def test_the_default_file_locks_a_running_server_and_its_loss_unlocks_nothing(tm
     assert not keyring.is_required
     secret = add_key(path, "alice")
     assert keyring.is_required
-    assert keyring.identify([secret]).name == "alice"
+    assert keyring.identify([secret]).key_name == "alice"
     with pytest.raises(Unauthorized):
         keyring.identify([digest(secret)])
 

@@ -81,7 +81,7 @@ def test_a_server_that_is_down_is_described_by_its_settings(tmp_path):
         )
     [model] = yaml.safe_load(result.stdout)["models"]
     assert (model["apiBase"], model["apiKey"]) == (f"http://127.0.0.1:{port}/v1", "YOUR_KEY")
-    assert "`copilot-proxy serve` starts it" in result.stderr
+    assert "`copilot-proxy start` starts one" in result.stderr
 
 
 def test_a_server_without_keys_gets_no_line_about_them():

@@ -8,6 +8,7 @@ from dataclasses import replace
 from http.server import BaseHTTPRequestHandler
 from socketserver import TCPServer
 
+import psutil
 import pytest
 from safetensors.numpy import load_file
 from typer.testing import CliRunner
@@ -31,6 +32,8 @@ def doctor(embedded_server, programs, tmp_path, monkeypatch):
     """Runs it beside a real server, and returns each check's line by its status."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    state = psutil.Process(embedded_server.process.pid).environ()["XDG_STATE_HOME"]
+    monkeypatch.setenv("XDG_STATE_HOME", state)
     monkeypatch.setenv("COPILOT_PROXY_PORT", embedded_server.url.rpartition(":")[2])
 
     def doctor(*flags):
@@ -95,9 +98,11 @@ def test_each_fault_fails_alone_with_its_fix(doctor, gpu_stack, programs, info, 
         pytest.skip("This machine has the toolkit.")
     programs.gpus(*filter(None, [info]))
     programs.docker(**{"container": "abc"} | docker)
-    [(failed, detail)] = doctor()["FAIL"].items()
-    assert failed == check
-    assert fix in detail
+    failed = doctor()["FAIL"]
+    assert fix in failed.pop(check)
+    # Without Compose's word, nothing shows that the server on the port is this stack's.
+    is_unconfirmed = check == "Compose" or docker.get("container") == ""
+    assert list(failed) == ["Port", "Completion"] * is_unconfirmed
 
 
 def test_fauxpilots_fp32_files_are_counted_at_half_precision(programs, checkpoint, tmp_path):
@@ -140,7 +145,9 @@ def test_another_program_on_the_port_fails_both_checks(doctor, other_program):
     start()
     failed = doctor("--port", server.server_address[1], "--model", "smollm2-135m")["FAIL"]
     assert "in use" in failed["Port"]
-    assert "another program" in failed["Completion"]
+    assert "No server of yours" in failed["Completion"]
+    url = f"127.0.0.1:{server.server_address[1]}"
+    assert "another program" in doctor("--url", url)["FAIL"]["Completion"]
 
 
 def test_a_proxy_that_inspects_tls_is_told_apart(other_program, tmp_path, monkeypatch):
@@ -187,4 +194,3 @@ def test_a_server_with_keys_is_given_one(doctor, tiny_gguf, tmp_path):
     with running_server("--model", tiny_gguf, "--keys-file", tmp_path / "keys.json") as server:
         assert "--api-key" in doctor("--url", server.url)["FAIL"]["Completion"]
         assert "Completion" in doctor("--url", server.url, "--api-key", key)["ok"]
-        assert network_checks.is_serving(server.url)

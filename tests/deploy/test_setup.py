@@ -97,17 +97,16 @@ def test_a_fauxpilot_directory_is_adopted_with_its_port_and_lan(
     (tmp_path / ".env").write_text(fauxpilot_settings(directory, 5111))
     saved = run_setup(tmp_path, stack="gpu", model=directory.name)
     assert (saved["TRITON_IMAGE"], saved["GPUS"]) == ("fauxpilot", "0,1")
-    assert (saved["COPILOT_PROXY_HOST"], saved["COPILOT_PROXY_PORT"]) == ("0.0.0.0", "5111")
-    printed = capsys.readouterr().out
-    assert "listen on 0.0.0.0, port 5111: your network" in printed
-    assert "anyone who can reach this machine" in printed.splitlines()[-1]
+    assert (saved["COPILOT_PROXY_HOST"], saved["COPILOT_PROXY_PORT"]) == ("127.0.0.1", "5111")
+    assert "for this machine only" in capsys.readouterr().out.splitlines()[-1]
 
 
 @pytest.mark.parametrize(
     ("extra_line", "host", "written", "last_words"),
     [
         ("", None, ("127.0.0.1", None), "for this machine only"),
-        ("", "0.0.0.0", ("0.0.0.0", "true"), "anyone who can reach"),
+        ("", "0.0.0.0", ("0.0.0.0", None), "needs keys"),
+        ("COPILOT_PROXY_ALLOW_ANONYMOUS=true", "0.0.0.0", ("0.0.0.0", "true"), "anyone who can"),
         ("COPILOT_PROXY_HOST=127.0.0.1", "0.0.0.0", ("0.0.0.0", None), "needs keys"),
         ("COPILOT_PROXY_ALLOW_ANONYMOUS=no", "0.0.0.0", ("0.0.0.0", "no"), "needs keys"),
     ],

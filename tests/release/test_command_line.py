@@ -12,7 +12,6 @@ from copilot_proxy import cli, server
 
 # As the release stated them: for each command, what each of its flags and arguments takes.
 COMMANDS = json.loads(Path(__file__).with_name("commands.json").read_text())
-LEVERS = {"typed-through", "still-window", "run-ahead", "drafts", "parking"}
 
 
 def parameters_of(path):
@@ -102,8 +101,8 @@ def test_the_flags_for_upstreams_reach_the_settings(settings_from):
     assert settings.allow_anonymous is False
 
 
-@pytest.mark.parametrize("names", [*sorted(LEVERS), ",".join(sorted(LEVERS)), "Drafts,PARKING"])
-def test_without_takes_every_name(settings_from, names):
-    settings, off = settings_from(f"--without {names}"), set(names.lower().split(","))
-    assert settings.without == off
-    assert settings.levers & LEVERS == LEVERS - off
+def test_without_takes_every_name_that_it_took(settings_from):
+    settings = settings_from(
+        "--without typed-through,still-window,run-ahead,Drafts,PARKING,guesses"
+    )
+    assert settings.optimizations == {"counts", "quotes"}

@@ -59,11 +59,12 @@ def test_the_keys_still_open_the_server_after_another_is_added(tmp_path):
     new_key = run("keys", "add", "dave", "--keys-file", file).strip()
     keyring = Keyring(file, is_required=True)
     holders = [keyring.identify([key]) for key in (ALICES_KEY, BOBS_KEY, new_key)]
-    assert [(holder.name, holder.rate_limit) for holder in holders] == [
+    assert [(holder.key_name, holder.rate_limit) for holder in holders] == [
         ("alice", None),
         ("bob@example.com", 1),
         ("dave", None),
     ]
+    assert not any(holder.workspaces for holder in holders)
     with pytest.raises(Unauthorized):
         keyring.identify([REVOKED_KEY])
 

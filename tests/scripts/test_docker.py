@@ -2,6 +2,7 @@
 
 import pytest
 
+from copilot_proxy.access.keys import add_key
 from copilot_proxy.config.envfile import read_env_file
 from tests.deploy import tools
 from tests.deploy.directories import fauxpilot_directory, fauxpilot_settings
@@ -88,19 +89,26 @@ def test_launching_from_a_fauxpilot_folder_with_the_old_compose_command(machine,
     (folder / ".env").write_bytes(settings)
     machine.programs.docker(tools.compose(), spelling="docker-compose", version="1.29.2")
 
-    assert "as FauxPilot published it" in machine.run("launch.sh", cwd=folder)
+    assert "This stack serves only this machine. To serve" in machine.run("launch.sh", cwd=folder)
     triton, proxy = machine.programs.services["triton"], machine.programs.services["copilot_proxy"]
     assert triton["build"]["dockerfile"] == "docker/triton-fauxpilot.Dockerfile"
     assert triton["volumes"][0]["source"] == str(directory)
-    assert published(proxy) == [("0.0.0.0", machine.port)]
+    assert published(proxy) == [("127.0.0.1", machine.port)]
     assert proxy["environment"]["COPILOT_PROXY_UPSTREAM"] == "triton:8001"
     assert proxy["environment"]["COPILOT_PROXY_TOKENIZER"] == ""
     assert "COPILOT_PROXY_MODEL" not in proxy["environment"]
     assert (folder / ".env").read_bytes() == settings
 
+    add_key(folder / ".keys/keys.json", "ada")
+    assert "only this machine" not in machine.run("launch.sh", cwd=folder)
+    assert published(machine.programs.services["copilot_proxy"]) == [("0.0.0.0", machine.port)]
+    (folder / ".keys").rename(folder / "moved")
+    assert "pass --no-keys" in machine.run("launch.sh", cwd=folder, status=1)
+    (folder / "moved").rename(folder / ".keys")
+
     (directory / "fastertransformer/1/2-gpu/model.wte.bin").write_bytes(b"cut")
     assert "model.wte.bin" in machine.run("launch.sh", cwd=folder, status=1)
-    assert len(machine.programs.compose_calls) == 1
+    assert len(machine.programs.compose_calls) == 2
 
 
 def test_the_cpu_stack_takes_flags_and_reports_composes_failure(machine):

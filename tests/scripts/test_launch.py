@@ -1,10 +1,10 @@
 """launch.sh and shutdown.sh with a server on this machine."""
 
 import json
-import shutil
+import os
+import re
+import signal
 import socket
-import subprocess
-import sys
 
 import pytest
 
@@ -13,9 +13,9 @@ def started(output):
     return json.loads(next(line for line in output.splitlines() if line.startswith("{")))
 
 
-def is_listening(checkout):
+def is_listening(port):
     with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", int(checkout.environment["COPILOT_PROXY_PORT"]))) == 0
+        return probe.connect_ex(("127.0.0.1", int(port))) == 0
 
 
 @pytest.fixture
@@ -50,12 +50,13 @@ def test_the_callers_env_file_counts_only_if_it_is_ours(installed, elsewhere, te
     assert server["directory"] == str(elsewhere if is_ours else installed.path)
 
 
-def test_the_port_check_reads_the_env_file_as_powershell_saves_it(installed):
+def test_the_port_is_checked_before_an_install_in_a_file_that_powershell_saved(fresh):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
-        (installed.path / ".env").write_text(f'COPILOT_PROXY_PORT="{port}"\r\n', encoding="utf-16")
-        output = installed.run("launch.sh", status=1, COPILOT_PROXY_PORT="")
+        (fresh.path / ".env").write_text(f'COPILOT_PROXY_PORT="{port}"\r\n', encoding="utf-16")
+        output = fresh.run("launch.sh", status=1, COPILOT_PROXY_PORT="")
     assert f"Port {port} is in use" in output
+    assert fresh.builds == []
 
 
 def test_help_installs_nothing(fresh):
@@ -64,40 +65,47 @@ def test_help_installs_nothing(fresh):
     assert not (fresh.path / ".venv").exists()
 
 
-def test_a_detached_server_answers_at_once_and_stops_even_with_everything_broken(installed):
-    try:
-        assert "in the background" in installed.run("launch.sh", "-d", "--stay")
-        assert is_listening(installed)
-        assert "is in use" in installed.run("launch.sh", "-d", status=1)
-        (installed.path / ".env").write_text("not a setting")
-        shutil.rmtree(installed.path / ".venv")
-    finally:
-        output = installed.run("shutdown.sh", cwd=installed.home)
-    assert "Stopped 1 server" in output
-    assert not is_listening(installed)
+@pytest.fixture
+def real(installed, tiny_gguf):
+    """A checkout whose scripts start a real server."""
+    installed.environment |= {"REAL_SERVER": "1", "COPILOT_PROXY_MODEL": str(tiny_gguf)}
+    yield installed
+    installed.run("shutdown.sh")
 
 
-def test_shutdown_stops_a_server_in_the_foreground(installed):
-    with installed.start("launch.sh", "--stay") as server:
-        server.stdout.readline()
-        assert "Stopped 1 server" in installed.run("shutdown.sh")
-        assert server.wait(30) != 0
+def test_every_command_finds_a_detached_server_from_any_folder(real, elsewhere):
+    port = real.environment.pop("COPILOT_PROXY_PORT")
+    (real.path / "config.env").write_text(f"API_EXTERNAL_PORT={port}")
+    url = f"http://127.0.0.1:{port}"
+    assert f"Running at {url}" in real.run("launch.sh", "-d")
+    assert f"Running at {url}" in real.run("launch.sh", "-d")
+    assert "keeps its own" in real.run("launch.sh", "-d", "--slots=1", status=1)
+    for command, expected in ("status", url), ("logs", f"Ready at {url}"):
+        assert expected in real.run(".venv/bin/copilot-proxy", command, cwd=elsewhere)
+    doctor = real.start(".venv/bin/copilot-proxy", "doctor", cwd=elsewhere, HF_HUB_OFFLINE="1")
+    report = doctor.communicate()[0]
+    assert f"from {real.path / 'config.env'}" in report
+    assert f"{port} is held by your server" in report
+
+    real.run("launch.sh", "-d", "--port=0")
+    (real.path / ".env").write_text("not a setting")
+    assert real.run("shutdown.sh", cwd=elsewhere).count("Stopped the server") == 2
+    assert not is_listening(port)
 
 
-def test_a_detached_server_that_dies_is_an_error(installed):
-    assert "stopped with status 3" in installed.run("launch.sh", "-d", "--crash", status=1)
+@pytest.mark.parametrize(("ending", "status"), [("shutdown.sh", 0), ("SIGTERM", 0), ("crash", 1)])
+def test_a_launch_in_the_foreground_lives_as_long_as_its_server(real, ending, status):
+    with real.start("launch.sh") as launch:
+        running = next(line for line in launch.stdout if line.startswith("Running at"))
+        if ending == "shutdown.sh":
+            real.run("shutdown.sh")
+        elif ending == "crash":
+            os.kill(int(re.search(r"pid (\d+)", running)[1]), signal.SIGKILL)
+        else:
+            launch.terminate()
+        assert launch.wait(60) == status
+    assert not is_listening(real.environment["COPILOT_PROXY_PORT"])
 
 
-def test_a_relaunch_keeps_the_last_three_logs(installed):
-    for number in range(5):
-        installed.run("launch.sh", "-d", "--crash", f"--slots={number}", status=1)
-    logs = sorted(installed.path.glob(".run/server-*"))
-    assert [started(log.read_text())["arguments"][-1][-1] for log in logs] == list("4321")
-
-
-def test_a_process_id_that_another_program_now_has_is_left_alone(installed):
-    waits = [sys.executable, "-c", "import sys; sys.stdin.read()"]
-    with subprocess.Popen(waits, stdin=subprocess.PIPE) as bystander:
-        (installed.path / ".run" / f"{bystander.pid}.pid").touch()
-        assert "Nothing was running" in installed.run("shutdown.sh")
-    assert bystander.returncode == 0
+def test_a_detached_server_that_dies_is_an_error(real):
+    assert "There is no model at" in real.run("launch.sh", "-d", "--model=none.gguf", status=1)

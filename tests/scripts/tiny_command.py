@@ -1,11 +1,9 @@
-"""`copilot-proxy` in a stand-in checkout. Only `serve` and `pull` are acted out."""
+"""`copilot-proxy` in a stand-in checkout. `pull` is acted out, and so is a launch by default."""
 
 import json
 import os
 import sys
-from http.server import BaseHTTPRequestHandler
 from pathlib import Path
-from socketserver import TCPServer
 
 
 def main():
@@ -13,7 +11,7 @@ def main():
     if sys.argv[1] == "pull":
         pull()
         return
-    if sys.argv[1] != "serve":
+    if not sys.argv[1].startswith("launch") or "REAL_SERVER" in os.environ:
         python = os.environ["REAL_PYTHON"]
         script = (
             f"import sys; sys.path[0] = {str(checkout)!r}; import copilot_proxy.cli as c; c.main()"
@@ -21,12 +19,6 @@ def main():
         os.execv(python, [python, "-c", script, *sys.argv[1:]])
     started = {"arguments": sys.argv[2:], "directory": str(Path.cwd()), "checkout": str(checkout)}
     print(json.dumps(started), flush=True)
-    if "--crash" in sys.argv:
-        sys.exit(3)
-    if "--stay" in sys.argv:
-        TCPServer.allow_reuse_address = True
-        address = ("127.0.0.1", int(os.environ["COPILOT_PROXY_PORT"]))
-        TCPServer(address, BaseHTTPRequestHandler).serve_forever()
 
 
 def pull():

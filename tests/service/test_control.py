@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -17,11 +18,11 @@ NOT_RUNNING = 3
 SMALL = "--port", 0, "--threads", 1
 
 
-def as_editor(user, function, **options):
-    """As an installed command runs: with no folder of the user's on its own path."""
+def as_editor(user, **options):
+    """Start a server as an installed command does, with no folder of the user's on its path."""
     root = str(Path(copilot_proxy.__file__).parents[1])
-    code = f"import sys; sys.path[0] = {root!r}; from copilot_proxy.service import *"
-    command = [sys.executable, "-E", "-c", f"{code}; print({function}())"]
+    code = f"import sys; sys.path[0] = {root!r}; from copilot_proxy.service import control"
+    command = [sys.executable, "-E", "-c", f"{code}; print(control.start_for_editor().url)"]
     return user.run(command=command, **options).strip()
 
 
@@ -99,13 +100,12 @@ def test_an_editors_server_takes_nothing_from_the_open_project(user, tiny_gguf):
     (user.project / ".env").write_text("".join(f"{k}={v}\n" for k, v in upstream.items()))
     for module in "typer", "copilot_proxy":
         (user.project / f"{module}.py").write_text("raise SystemExit('The project ran.')")
-    assert as_editor(user, "url_for_editor", **upstream) == "http://127.0.0.1:5000"
 
     (user.config / ".env").write_text(f"COPILOT_PROXY_PORT=0\nCOPILOT_PROXY_MODEL={tiny_gguf}")
-    url = as_editor(user, "start_for_editor", PYTHONPATH=user.project, **upstream)
+    url = as_editor(user, PYTHONPATH=user.project, **upstream)
     assert user.complete(url).json()["model"] == "model"
     assert len(user.servers()) == 1  # and so it runs in the config folder
-    assert as_editor(user, "start_for_editor") == as_editor(user, "url_for_editor") == url
+    assert as_editor(user) == url
 
 
 def test_the_env_and_keys_of_a_start_hold_for_an_editors_server(user, tiny_gguf):
@@ -113,14 +113,50 @@ def test_the_env_and_keys_of_a_start_hold_for_an_editors_server(user, tiny_gguf)
     (user.project / ".env").write_text("COPILOT_PROXY_MODEL=my model.gguf\nCOPILOT_PROXY_PORT=0")
     key = user.run("keys", "add", "ada").split()[-1]
     assert f"Settings from {user.project / '.env'}" in user.run("start")
-    assert user.status()["today"] is None
+    assert user.status()["today"]["shown"] == 0
+    assert user.status("--api-key", "wrong")["today"] is None
     assert user.status("--api-key", key)["today"]["shown"] == 0
     assert str(user.project / ".keys") in user.run("keys", "add", "bob", cwd=user.home)
     user.run("stop")
 
-    url = as_editor(user, "start_for_editor", cwd=user.home)
+    url = as_editor(user, cwd=user.home)
     assert user.complete(url).status_code == 401
     assert user.complete(url, headers=bearer(key)).json()["model"] == "my model"
     user.run("stop")
     (user.project / ".env").unlink()
-    assert "which is gone" in as_editor(user, "start_for_editor", status=1)
+    assert "which is gone" in as_editor(user, status=1)
+
+
+def test_a_start_during_a_stop_waits_for_it(user, tiny_gguf):
+    start = "start", "--model", tiny_gguf, *SMALL
+    user.run(*start)
+    first = user.status()
+    # A request whose body never ends keeps the server draining.
+    with socket.create_connection(("127.0.0.1", httpx.URL(first["url"]).port)) as client:
+        client.sendall(b"POST /v1/completions HTTP/1.1\r\nHost: localhost\r\n")
+        client.sendall(b"Content-Length: 9\r\n\r\n{")
+        user.complete(first["url"])
+        os.kill(first["pid"], signal.SIGTERM)
+        eventually(lambda: user.status()["state"] == "stopping")
+        starting = user.spawn(*start)
+    assert "Ready at" in starting.communicate()[0]
+    assert user.status()["pid"] != first["pid"]
+
+
+def test_a_server_restores_a_deleted_state_folder(user, tiny_gguf):
+    user.run("start", "--model", tiny_gguf, *SMALL)
+    url = user.status()["url"]
+    shutil.rmtree(user.state)
+    eventually(lambda: list(user.state.glob("servers/*")))
+    assert user.complete(url).status_code == 200
+    eventually(lambda: (user.state / "server.log").exists())
+    assert "/v1/completions" in user.run("logs")
+    modes = {path.stat().st_mode & 0o077 for path in [user.state, *user.state.glob("server*")]}
+    assert modes == {0}
+    assert "Stopped" in user.run("stop")
+
+
+def test_a_state_folder_that_cannot_be_written_is_named(user):
+    user.state.parent.write_text("A file blocks the way even for root.")
+    output = user.run("start", *SMALL, status=1)
+    assert output == f"error: Cannot use {user.state}: Not a directory.\n"

@@ -5,6 +5,7 @@ import pytest
 
 from copilot_proxy.errors import SetupError
 from copilot_proxy.service.launch import Launch
+from tests.servers import clean_environment
 
 
 @pytest.fixture
@@ -48,6 +49,7 @@ def test_it_unloads_after_half_an_hour_unless_told_otherwise(settings_of):
 
 def test_another_programs_env_is_not_recorded(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(os, "environ", clean_environment())
     (tmp_path / ".env").write_text("DATABASE_URL=sqlite://\nCOPILOT_PROXY_API_KEY=a-clients")
     assert Launch.from_here({}).is_plain
 

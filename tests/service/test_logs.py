@@ -90,5 +90,5 @@ def test_a_full_log_is_rotated_and_a_reader_goes_on(log, tmp_path):
 @pytest.mark.parametrize(("num_lines", "shown"), [(0, ""), (2, "b\nc\n"), (9, "a\nb\nc\n")])
 def test_the_last_lines_are_shown(log, capsys, num_lines, shown):
     log.write(b"a\nb\nc\n")
-    logs.show_log(num_lines, follow=False)
+    logs.show_log(num_lines, goes_on=lambda: False)
     assert capsys.readouterr().out == shown

@@ -65,5 +65,5 @@ def test_having_no_counts_no_key_or_too_many_days_is_explained(team):
 def test_with_no_server_it_says_so():
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        with pytest.raises(SetupError, match="does not answer"):
+        with pytest.raises(SetupError, match="No answer from"):
             stats(f"127.0.0.1:{closed.getsockname()[1]}")

@@ -52,7 +52,7 @@ class Guard:
             scope["scheme"] = "https"
         is_open = not needs_key(method, path)
         identity = await self._identify(scope, headers, key_in_url, is_open=is_open)
-        scope["state"].update(identity=identity, owner=identity.id, key_name=identity.key_name)
+        scope["state"]["identity"] = identity
         if is_open or method != "POST":
             await self._app(scope, receive, send)
             return

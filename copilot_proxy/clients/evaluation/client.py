@@ -2,16 +2,14 @@
 
 from collections.abc import Mapping
 
-import httpx
-
 from copilot_proxy.errors import ProxyError
-from copilot_proxy.network.client import EditorClient, completions_url
+from copilot_proxy.network.client import Endpoint, ServerClient
 
 
 class CompletionClient:
     def __init__(
         self,
-        url: str,
+        server: Endpoint | str,
         *,
         model: str = "codegen",
         api_key: str | None = None,
@@ -19,12 +17,11 @@ class CompletionClient:
         editor_id: str | None = "typist",
     ) -> None:
         """With no `editor_id`, the model is scored: no latency budget or confidence cut applies."""
-        route = completions_url(url)
+        endpoint = server if isinstance(server, Endpoint) else Endpoint.named(server, api_key)
         headers = {"X-Count-Use": "false"}  # nobody is shown these suggestions
-        if editor_id is None:
-            headers["X-Full-Context"] = "true"
-        self._client = EditorClient(route, api_key, editor_id or "", headers=headers)
-        self._place = f"{route.host}:{route.port or route.scheme}"  # the whole URL may hold a key
+        headers |= {"X-Editor-Id": editor_id} if editor_id else {"X-Full-Context": "true"}
+        self._client = ServerClient(endpoint, headers, uses_proxy=True)
+        self._place = endpoint.place
         self._model = model
         self._sends_suffix = sends_suffix
 
@@ -39,10 +36,7 @@ class CompletionClient:
         body, place = {"model": self._model, "temperature": 0, **fields}, self._place
         if not self._sends_suffix:
             del body["suffix"]
-        try:
-            reply = await self._client.post(body)
-        except httpx.HTTPError as error:
-            raise ProxyError(f"No answer from {place}: {error}. Is the server running?") from None
+        reply = await self._client.call(None, body)
         if not reply.is_success:
             hint = " Try --no-suffix." if self._sends_suffix and "suffix" in reply.text else ""
             raise ProxyError(f"{place} answered {reply.status_code}: {reply.text[:300]!r}.{hint}")

@@ -9,15 +9,22 @@ from anyio import to_thread
 from copilot_proxy.clients.lsp.proxy import NoSuggestions, Proxy, Question, Suggestion
 from copilot_proxy.clients.lsp.status import Status
 from copilot_proxy.errors import SetupError
-from copilot_proxy.network.client import completions_url
-from copilot_proxy.service.control import start_for_editor, url_for_editor
+from copilot_proxy.network.client import Endpoint
+from copilot_proxy.service.control import start_for_editor
+from copilot_proxy.service.running import find_server
+
+OTHER_SERVER = "To use what listens there, such as a Docker stack, give the editor its URL."
 
 
 class Connection:
-    def __init__(self, proxy: Proxy, status: Status, *, is_local: bool) -> None:
+    def __init__(
+        self, proxy: Proxy, status: Status, named: Endpoint | None, api_key: str | None
+    ) -> None:
+        """With no server named, it uses only one that the user runs, and starts it if need be."""
         self._proxy = proxy
         self._status = status
-        self._is_local = is_local  # no URL was given, so the server is ours to find and to start
+        self._named = named
+        self._api_key = api_key
         self._may_be_starting = False
         self._start_failure: NoSuggestions | None = None
         self._is_checked = asyncio.Event()
@@ -25,20 +32,23 @@ class Connection:
 
     async def open(self) -> None:
         """Only this starts a server, so one that the user stops stays stopped."""
-        self._may_be_starting = self._is_local
+        self._may_be_starting = self._named is None
         failure = await self._check()
-        if failure and failure.status is None and self._is_local:
+        if failure and failure.status is None and self._named is None:
             failure = self._start_failure = await self._start()
         self._may_be_starting = False
         self._report(failure)
 
     async def follows_workspace_list(self) -> bool:
-        """A server on another machine does not, nor does one with keys."""
+        """The user's list counts on their own machine, and only when they call with no key."""
         await self._is_checked.wait()
-        return self._proxy.is_on_this_machine and not (self._proxy.has_key or self._needs_key)
+        is_here = self._named is None or self._proxy.is_on_this_machine
+        has_key = self._api_key or (self._named and "/key/" in self._named.route.path)
+        return is_here and not (has_key or self._needs_key)
 
     async def suggest(self, question: Question, manner: Mapping[str, object]) -> list[Suggestion]:
         try:
+            await self._locate()
             suggestions = await self._proxy.suggest(question, manner)
         except NoSuggestions as failure:
             if not self._may_be_starting:
@@ -47,8 +57,20 @@ class Connection:
         self._report(None)
         return suggestions
 
+    async def _locate(self) -> None:
+        """The user's server may have stopped, or have been started again on another port."""
+        if not (self._proxy.endpoint and self._proxy.endpoint.is_trusted()):
+            await self._proxy.point_at(self._named or self._own_endpoint())
+
+    def _own_endpoint(self) -> Endpoint | None:
+        with suppress(SetupError):
+            server = find_server()
+            return server.endpoint(self._api_key) if server and server.url else None
+        return None
+
     async def _check(self) -> NoSuggestions | None:
         try:
+            await self._locate()
             await self._proxy.check()
         except NoSuggestions as failure:
             self._needs_key = failure.status == 401
@@ -62,19 +84,16 @@ class Connection:
             "Starting copilot-proxy on this machine. The first start downloads a model."
         )
         try:
-            url = await to_thread.run_sync(start_for_editor, abandon_on_cancel=True)
-        except SetupError as error:
-            return NoSuggestions(str(error))
-        self._proxy.route = completions_url(url)
+            await to_thread.run_sync(start_for_editor, abandon_on_cancel=True)
+        except (SetupError, OSError) as error:
+            return NoSuggestions(
+                f"{error} {OTHER_SERVER}" if "in use" in str(error) else str(error)
+            )
         return await self._check()
 
     def _report(self, failure: NoSuggestions | None) -> None:
-        if failure is None:
+        if failure:
+            self._status.failed((failure.status is None and self._start_failure) or failure)
+        elif endpoint := self._proxy.endpoint:
             self._start_failure = None
-            self._status.ready(f"Suggestions come from {self._proxy.place}.")
-        elif failure.status is None and self._is_local:
-            self._status.failed(self._start_failure or failure)
-            with suppress(SetupError):  # it may have been started again on another port
-                self._proxy.route = completions_url(url_for_editor())
-        else:
-            self._status.failed(failure)
+            self._status.ready(f"Suggestions come from {endpoint.place}.")

@@ -13,7 +13,7 @@ from copilot_proxy.clients.lsp.positions import Sides
 from copilot_proxy.clients.lsp.relevance import Passage
 from copilot_proxy.errors import ProxyError
 from copilot_proxy.network.addresses import is_loopback
-from copilot_proxy.network.client import EditorClient, completions_url
+from copilot_proxy.network.client import Body, Endpoint, NoAnswer, ServerClient
 
 # In characters: more than a model will be shown, and far less than a body may hold.
 REACH = 64_000
@@ -62,21 +62,27 @@ _Reply = TypeVar("_Reply", bound=BaseModel)
 
 
 class Proxy:
-    def __init__(self, url: str, api_key: str | None) -> None:
-        self.route = completions_url(url)
-        self.has_key = bool(api_key) or "/key/" in self.route.path
-        self._client = EditorClient(self.route, api_key, str(uuid.uuid4()))
+    def __init__(self) -> None:
+        self._client: ServerClient | None = None
+        self._headers = {"X-Editor-Id": str(uuid.uuid4())}
 
     @property
-    def place(self) -> str:
-        return self.route.netloc.decode()  # the path may hold a key
+    def endpoint(self) -> Endpoint | None:
+        return self._client.endpoint if self._client else None
 
     @property
     def is_on_this_machine(self) -> bool:
-        return is_loopback(self.route.host)
+        endpoint = self.endpoint
+        return bool(endpoint and (endpoint.owner_token or is_loopback(endpoint.route.host)))
+
+    async def point_at(self, endpoint: Endpoint | None) -> None:
+        earlier = self._client
+        self._client = ServerClient(endpoint, self._headers) if endpoint else None
+        if earlier:
+            await earlier.close()
 
     async def check(self) -> None:
-        await self._call(self._beside("models"), None, _Models)
+        await self._call("/v1/models", None, _Models)
 
     async def suggest(self, question: Question, manner: Mapping[str, object]) -> list[Suggestion]:
         """Cancelling this closes the connection."""
@@ -93,7 +99,7 @@ class Proxy:
             "replace": True,
             **manner,
         }
-        reply = await self._call(self.route, body, _Completion)
+        reply = await self._call(None, body, _Completion)
         return [
             Suggestion(choice.text, choice.replace_length, reply.id, index)
             for index, choice in enumerate(reply.choices)
@@ -105,36 +111,34 @@ class Proxy:
     ) -> None:
         """For the user's own counts, which are not worth a warning."""
         body = {"type": event, "completion_id": completion_id, "choice_index": index}
-        with suppress(httpx.TransportError):
-            await self._client.call(self._beside("events"), body)
+        with suppress(NoSuggestions):
+            await self._send("/v1/events", body)
 
-    async def close(self) -> None:
-        await self._client.close()
-
-    def _beside(self, name: str) -> httpx.URL:
-        base = self.route.path.removesuffix("/completions").partition("/v1/engines/")[0]
-        return self.route.copy_with(path=f"{base.removesuffix('/v1')}/v1/{name}")
-
-    async def _call(
-        self, url: httpx.URL, body: Mapping[str, object] | None, expected: type[_Reply]
-    ) -> _Reply:
+    async def _send(self, path: str | None, body: Body | None) -> tuple[httpx.Response, str]:
+        """Return the reply, and where it came from."""
+        if (client := self._client) is None:
+            raise NoSuggestions("no server of yours is running.")
         try:
-            reply = await self._client.call(url, body)
-        except httpx.TransportError as cause:
-            raise NoSuggestions(f"no answer from {self.place} ({cause}).") from None
+            return await client.call(path, body), client.endpoint.place
+        except NoAnswer as error:
+            raise NoSuggestions(str(error)) from None
+
+    async def _call(self, path: str | None, body: Body | None, expected: type[_Reply]) -> _Reply:
+        reply, place = await self._send(path, body)
         if reply.is_success:
             with suppress(ValidationError):
                 return expected.model_validate_json(reply.content)
-        raise NoSuggestions(self._explain(reply), status=reply.status_code)
+        raise NoSuggestions(_explain(reply, place), status=reply.status_code)
 
-    def _explain(self, reply: httpx.Response) -> str:
-        if reply.status_code == 401:
-            return f"{self.place} needs a valid key."
-        try:
-            cause = str(reply.json()["error"]["message"])
-        except (ValueError, LookupError, TypeError):
-            cause = "That is no completion. Is the URL right?"
-        return f"{self.place} answered {reply.status_code}. {cause[:300]}"
+
+def _explain(reply: httpx.Response, place: str) -> str:
+    if reply.status_code == 401:
+        return f"{place} needs a valid key."
+    try:
+        cause = str(reply.json()["error"]["message"])
+    except (ValueError, LookupError, TypeError):
+        cause = "That is no completion. Is the URL right?"
+    return f"{place} answered {reply.status_code}. {cause[:300]}"
 
 
 def _end_of(prefix: str) -> str:

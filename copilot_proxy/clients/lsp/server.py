@@ -9,7 +9,7 @@ from copilot_proxy.clients.lsp.items import ACCEPTED
 from copilot_proxy.clients.lsp.protocol import Protocol
 from copilot_proxy.clients.lsp.proxy import Proxy
 from copilot_proxy.clients.lsp.session import EditorSession
-from copilot_proxy.service.control import url_for_editor
+from copilot_proxy.network.client import Endpoint
 
 NAME = "copilot-proxy"
 EVERY_NOTEBOOK = types.NotebookDocumentSyncOptions([types.NotebookDocumentFilterWithNotebook("*")])
@@ -18,7 +18,7 @@ MENU = types.CompletionOptions(trigger_characters=[" ", ".", "(", "["])
 
 def create_server(url: str | None, api_key: str | None, *, uses_menu: bool) -> LanguageServer:
     """With no URL, it finds the server on this machine, or starts it."""
-    proxy = Proxy(url or url_for_editor(), api_key)
+    proxy, named = Proxy(), Endpoint.named(url, api_key) if url else None
     server = LanguageServer(
         NAME, version(NAME), notebook_document_sync=EVERY_NOTEBOOK, protocol_cls=Protocol
     )
@@ -27,7 +27,7 @@ def create_server(url: str | None, api_key: str | None, *, uses_menu: bool) -> L
     @server.feature(types.INITIALIZE)
     def initialize(params: types.InitializeParams) -> None:
         nonlocal session
-        session = EditorSession(server, params, proxy, is_local=not url)
+        session = EditorSession(server, params, proxy, named, api_key)
 
     @server.feature(types.INITIALIZED)
     def initialized(_: types.InitializedParams) -> None:

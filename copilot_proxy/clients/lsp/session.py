@@ -20,6 +20,7 @@ from copilot_proxy.clients.lsp.protocol import encoding_of
 from copilot_proxy.clients.lsp.proxy import Proxy
 from copilot_proxy.clients.lsp.status import Status
 from copilot_proxy.clients.lsp.suggester import Suggester
+from copilot_proxy.network.client import Endpoint
 
 
 class Options(BaseModel, alias_generator=to_camel):
@@ -36,15 +37,15 @@ class EditorSession:
         server: LanguageServer,
         params: types.InitializeParams,
         proxy: Proxy,
-        *,
-        is_local: bool,
+        named: Endpoint | None,
+        api_key: str | None,
     ) -> None:
         options = _read_options(params)
         status = Status(server, has_status_bar=options.has_status_bar)
         self._server = server
         self._proxy = proxy
         self._files = OpenFiles(server, options.disabled_languages)
-        self._connection = Connection(proxy, status, is_local=is_local)
+        self._connection = Connection(proxy, status, named, api_key)
         self._suggester = Suggester(self._files, self._connection, status)
         self._consent = Consent(server, status)
         self._is_trusted = options.is_trusted
@@ -94,7 +95,7 @@ class EditorSession:
     async def close(self) -> None:
         for chore in self._chores:
             chore.cancel()
-        await self._proxy.close()
+        await self._proxy.point_at(None)
 
     async def _offer_to_index(self, folder_uri: str) -> None:
         if await self._connection.follows_workspace_list():

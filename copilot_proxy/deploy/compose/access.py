@@ -1,26 +1,32 @@
 """Who may use a stack in Docker."""
 
+import os
 from collections.abc import Mapping
+from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from copilot_proxy.access.keys import DEFAULT_KEYS_FILE
 from copilot_proxy.deploy.compose.mounts import in_container
 from copilot_proxy.deploy.config import PREFIX, Config
 from copilot_proxy.errors import SetupError
 from copilot_proxy.network.addresses import is_beyond_loopback, refuse_open_access
+from copilot_proxy.service.keys_in_use import choose_keys_file, names_of
+from copilot_proxy.settings import load_settings
 
-ANONYMOUS = PREFIX + "ALLOW_ANONYMOUS"
+ANONYMOUS, NO_KEYS = PREFIX + "ALLOW_ANONYMOUS", PREFIX + "NO_KEYS"
+
+
+def keys_file_of(config: Config) -> Path | None:
+    flags = {"keys_file": config.path(PREFIX + "KEYS_FILE"), "no_keys": config.get(NO_KEYS)}
+    settings = load_settings(flags, Path(os.devnull), variables={})
+    file = choose_keys_file(settings, names_of(config.port), config.directory)
+    return file and file.resolve()
 
 
 def access_variables(config: Config) -> dict[str, str]:
-    # FauxPilot had no keys, and its teams' editors must keep working.
-    anonymous = config.get(ANONYMOUS) or ("true" if config.is_open_as_fauxpilot_was else "")
-    variables = {ANONYMOUS: anonymous, "KEYS_DIR": "", "KEYS_FILE_IN_CONTAINER": ""}
+    variables = {"KEYS_DIR": "", "KEYS_FILE_IN_CONTAINER": ""}
     variables[PREFIX + "KEYS_FILE"] = ""  # that is its path on this machine
-    named = config.path(PREFIX + "KEYS_FILE")
-    file = named or (config.directory / DEFAULT_KEYS_FILE).resolve()
-    if named is None and not file.parent.exists():
+    if (file := keys_file_of(config)) is None:
         return variables
     if not file.is_file():
         raise SetupError(
@@ -32,7 +38,7 @@ def access_variables(config: Config) -> dict[str, str]:
 
 
 def is_open_to_all(host: str, variables: Mapping[str, str]) -> bool:
-    """Raises SetupError if it would be without being meant to, as the server itself would."""
+    """Raise SetupError, as the server itself would, if it would be open by accident."""
     if variables["KEYS_DIR"] or not is_beyond_loopback(host):
         return False
     if not allows_anonymous(variables):

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from copilot_proxy.deploy import CHECKOUT
-from copilot_proxy.deploy.config import PROFILES
+from copilot_proxy.deploy.config import PROFILES, PROXY_SERVICES, Config
 from copilot_proxy.deploy.gpus.inventory import version_of
 from copilot_proxy.deploy.tools import output_of
 from copilot_proxy.errors import SetupError
@@ -67,6 +67,14 @@ class Compose:
             text=True,
             check=False,
         )
+
+
+def is_stack_up(config: Config) -> bool:
+    try:
+        compose = Compose.find(project_variables(config.saved))
+    except SetupError:
+        return False
+    return compose.container_of(PROXY_SERVICES[str(config.profile)]) is not None
 
 
 def require_engine() -> str:

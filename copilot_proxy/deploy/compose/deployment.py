@@ -13,14 +13,13 @@ from copilot_proxy.deploy.compose.images import FASTERTRANSFORMER, build_targets
 from copilot_proxy.deploy.compose.mounts import hub_cache_mount, in_container
 from copilot_proxy.deploy.compose.repository import Repository, is_repository, read_repository
 from copilot_proxy.deploy.compose.vllm import vllm_variables
-from copilot_proxy.deploy.config import PREFIX, Config, flag_of
+from copilot_proxy.deploy.config import PREFIX, PROXY_SERVICES, Config, flag_of
 from copilot_proxy.deploy.gpus.inventory import Gpu, find_gpus
 from copilot_proxy.deploy.gpus.placement import device_ids, select_gpus
 from copilot_proxy.errors import SetupError
 from copilot_proxy.network.ports import own_address
 from copilot_proxy.settings import load_settings
 
-PROXY_SERVICES = {"gpu": "copilot_proxy", "cpu": "embedded", "vllm": "vllm_proxy"}
 # Settings that reach the server in the container as they are; docker-compose.yaml lists them too.
 _ALWAYS_FORWARDED = (
     *("CONTEXT", "FAMILY", "LATENCY_BUDGET", "WITHOUT", "ALLOW_ANONYMOUS", "ALLOW_ORIGIN"),
@@ -32,7 +31,7 @@ _FORWARDED = {
     "cpu": (*_ALWAYS_FORWARDED, "THREADS", "SLOTS"),
     "vllm": (*_ALWAYS_FORWARDED, "MAX_JOBS", "UPSTREAM_KEY"),
 }
-_ALWAYS_TAKEN = ("HOST", "PORT", "ENGINE", "KEYS_FILE")
+_ALWAYS_TAKEN = ("HOST", "PORT", "ENGINE", "KEYS_FILE", "NO_KEYS")
 _OTHER_FLAGS = {
     "gpu": (*_ALWAYS_TAKEN, "TOKENIZER"),
     "cpu": (*_ALWAYS_TAKEN, "MODEL", "DEVICE"),

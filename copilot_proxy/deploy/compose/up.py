@@ -5,16 +5,24 @@ from contextlib import suppress
 from pathlib import Path
 
 from converter.verify import verify
+from copilot_proxy.config.files import make_private_folder
 from copilot_proxy.deploy import RUN_DIR, STARTED_MARK
-from copilot_proxy.deploy.compose.access import is_open_to_all
+from copilot_proxy.deploy.compose.access import is_open_to_all, keys_file_of
 from copilot_proxy.deploy.compose.command import Compose, require_engine
 from copilot_proxy.deploy.compose.deployment import Deployment, plan_deployment
 from copilot_proxy.deploy.config import PREFIX, Config
 from copilot_proxy.deploy.doctor.gpu_checks import gpu_warnings
 from copilot_proxy.errors import SetupError
 from copilot_proxy.network.ports import PortNeedsRoot, require_free_port
+from copilot_proxy.service.keys_in_use import names_of, remember_keys_file
 
 logger = logging.getLogger(__name__)
+
+FAUXPILOT_UPGRADE = (
+    "FauxPilot served the whole network with no key. This stack serves only this machine. To serve "
+    "the network, run `copilot-proxy keys add NAME` and launch again, or put "
+    f"{PREFIX}ALLOW_ANONYMOUS=true in the settings file to let everyone in."
+)
 
 
 def up(config: Config, *, detach: bool) -> int:
@@ -36,7 +44,8 @@ def up(config: Config, *, detach: bool) -> int:
         Path(hub_cache).mkdir(parents=True, exist_ok=True)
     _warn(config, deployment, is_open=is_open)
 
-    RUN_DIR.mkdir(exist_ok=True)
+    remember_keys_file(names_of(config.port), keys_file_of(config))
+    make_private_folder(RUN_DIR)
     STARTED_MARK.write_text(deployment.variables.get("COMPOSE_PROJECT_NAME", ""))
     only_the_proxy = deployment.profile == "gpu" and deployment.repository is None
     status = compose.run(
@@ -52,12 +61,11 @@ def up(config: Config, *, detach: bool) -> int:
 def _warn(config: Config, deployment: Deployment, *, is_open: bool) -> None:
     if is_open:
         logger.warning(
-            "Warning: the API is published on %s%s, so anyone who can reach this machine can use "
-            "it. Set %sHOST=127.0.0.1 in .env, or run `copilot-proxy keys add NAME` and launch "
-            "again.",
+            "Warning: the API is published on %s, so anyone who can reach this machine can use it. "
+            "Run `copilot-proxy keys add NAME` and launch again.",
             config.host,
-            "" if config.get(PREFIX + "HOST") else " as FauxPilot published it",
-            PREFIX,
         )
+    elif config.from_fauxpilot and not (config.get(PREFIX + "HOST") or keys_file_of(config)):
+        logger.warning(FAUXPILOT_UPGRADE)
     for warning in gpu_warnings(deployment):
         logger.warning("Warning: %s", warning)

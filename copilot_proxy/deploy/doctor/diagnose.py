@@ -1,19 +1,23 @@
 """Checks the machine and the stack in the order in which they would fail, and gives each fix."""
 
 import importlib.util
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 from converter.errors import ConversionError
 from converter.manifest import read_manifest
 from converter.verify import verify
 from copilot_proxy.catalogue import FALLBACK_MODEL
+from copilot_proxy.config.folders import config_folder
+from copilot_proxy.config.sources import CHECKOUT, find_settings_file, flag_of, own_settings_file
+from copilot_proxy.deploy import STARTED_MARK
 from copilot_proxy.deploy.compose.access import is_open_to_all
-from copilot_proxy.deploy.compose.command import Compose
+from copilot_proxy.deploy.compose.command import Compose, is_stack_up
 from copilot_proxy.deploy.compose.deployment import Deployment, plan_deployment
-from copilot_proxy.deploy.config import PREFIX, Config, settings_file
+from copilot_proxy.deploy.config import Config
 from copilot_proxy.deploy.doctor import docker_checks, network_checks
 from copilot_proxy.deploy.doctor.gpu_checks import CannotTell, Check, gpu_checks
 from copilot_proxy.deploy.doctor.upstream_checks import upstream_checks
@@ -21,20 +25,30 @@ from copilot_proxy.deploy.gpus.inventory import find_gpus
 from copilot_proxy.deploy.hardware import default_model
 from copilot_proxy.errors import SetupError
 from copilot_proxy.model_store import ModelStore
-from copilot_proxy.service.running import running_servers
-from copilot_proxy.settings import Settings, load_settings
+from copilot_proxy.network.client import Endpoint
+from copilot_proxy.service.launch import Launch
+from copilot_proxy.service.running import ServerRecord, running_servers
+from copilot_proxy.settings import Settings
 
 
-def diagnose(
-    directory: Path, flags: list[str], url: str | None, api_key: str | None = None
-) -> bool:
-    """Prints a line for each check, and returns whether none failed."""
+def diagnose(flags: Mapping[str, Any], url: str | None, api_key: str | None = None) -> bool:
+    """Print a line for each check, and return whether none failed."""
     if url:
-        check = partial(network_checks.check_completion, _base(url), api_key)
+        check = partial(network_checks.check_completion, Endpoint.named(url, api_key))
         return _report(("Completion", check))
+    config = _config(flags)
+    checks = _stack_checks(config, api_key) if config.profile else _local_checks(flags, api_key)
     # Every check runs, so that one round of fixes is enough.
-    results = [_report(check) for check in _checks(Config.load(directory, flags), api_key)]
+    results = [_report(check) for check in checks]
     return all(results)
+
+
+def _config(flags: Mapping[str, Any]) -> Config:
+    """Return this folder's settings, or else those of the Docker stack that the checkout runs."""
+    is_elsewhere = STARTED_MARK.exists() and not own_settings_file(Path.cwd())
+    folder = CHECKOUT if is_elsewhere else Path.cwd()
+    arguments = [f"{flag_of(name)}={value}" for name, value in flags.items()]
+    return Config.load(folder, arguments, find_settings_file(folder))
 
 
 def _report(check: Check) -> bool:
@@ -49,30 +63,54 @@ def _report(check: Check) -> bool:
     return status != "FAIL"
 
 
-def _checks(config: Config, api_key: str | None) -> Iterator[Check]:
-    if config.profile:
-        yield from _docker_checks(config, config.profile)
-    else:
-        yield from _local_checks(config)
-    yield "Port", partial(network_checks.check_port, config)
-    yield "TLS", partial(network_checks.check_tls, for_docker=config.profile is not None)
-    yield "Completion", partial(network_checks.check_completion, config.url, api_key)
-
-
-def _local_checks(config: Config) -> Iterator[Check]:
-    of_upstreams: list[Check] = []
-
-    def check_settings() -> str:
-        settings = _server_settings(config)
-        if settings.engine != "embedded":
-            of_upstreams.extend(upstream_checks(settings))
-        return f"the {config.engine} engine on this machine, from {_origin(config)}"
-
-    yield "Settings", check_settings
-    yield from of_upstreams
-    if config.engine == "embedded":
+def _local_checks(flags: Mapping[str, Any], api_key: str | None) -> Iterator[Check]:
+    """Check the running server with its own settings, or else what `start` would start here."""
+    launch = Launch.from_here(flags)
+    try:
+        settings = launch.settings()
+        server = _server_at(settings, is_named=bool({"host", "port"} & {*flags}))
+        if server and server.launch:
+            launch = server.launch.with_flags(launch.flags)
+            settings = launch.settings()
+    except SetupError as error:
+        yield "Settings", partial(_raise, error)
+        return
+    origin = launch.env_file or find_settings_file(config_folder()) or "the defaults"
+    yield "Settings", lambda: f"the {settings.engine} engine on this machine, from {origin}"
+    if settings.engine == "embedded":
         yield "llama.cpp", _check_build
-        yield "Model files", partial(_check_gguf, config)
+        served = server.model_file if server and "model" not in flags else None
+        yield "Model files", partial(_check_gguf, served, settings)
+    else:
+        yield from upstream_checks(settings)
+    endpoint = server.endpoint(api_key) if server else None
+    port = (server and urlsplit(str(server.url)).port) or settings.port
+    yield from _api_checks(settings.host, port, endpoint, for_docker=False)
+
+
+def _server_at(settings: Settings, *, is_named: bool) -> ServerRecord | None:
+    servers = [server for server in running_servers() if server.url]
+    on_port = (s for s in servers if settings.port in (s.port, urlsplit(str(s.url)).port))
+    return next(on_port, None if is_named else next(iter(servers), None))
+
+
+def _raise(error: SetupError) -> str:
+    raise error
+
+
+def _stack_checks(config: Config, api_key: str | None) -> Iterator[Check]:
+    yield from _docker_checks(config, str(config.profile))
+    endpoint = Endpoint.named(config.url, api_key) if is_stack_up(config) else None
+    yield from _api_checks(config.host, config.port, endpoint, for_docker=True)
+
+
+def _api_checks(
+    host: str, port: int, endpoint: Endpoint | None, *, for_docker: bool
+) -> Iterator[Check]:
+    check_port = partial(network_checks.check_port, host, port, for_docker=for_docker)
+    yield "Port", partial(check_port, is_ours=endpoint is not None)
+    yield "TLS", partial(network_checks.check_tls, for_docker=for_docker)
+    yield "Completion", partial(network_checks.check_completion, endpoint)
 
 
 def _docker_checks(config: Config, profile: str) -> Iterator[Check]:
@@ -81,7 +119,7 @@ def _docker_checks(config: Config, profile: str) -> Iterator[Check]:
     def check_settings() -> str:
         planned.append(plan_deployment(config, profile))
         is_open_to_all(config.host, planned[0].variables)
-        return f"the {profile} stack in Docker, from {_origin(config)}"
+        return f"the {profile} stack in Docker, from {config.file or 'the defaults'}"
 
     yield "Settings", check_settings
     yield "Docker", docker_checks.check_engine
@@ -117,8 +155,8 @@ def _check_build() -> str:
     return f"it runs on the CPU{unused}"
 
 
-def _check_gguf(config: Config) -> str:
-    path = _served_file(config) or _file_for_next_start(_server_settings(config))
+def _check_gguf(served: Path | None, settings: Settings) -> str:
+    path = served or _file_for_next_start(settings)
     manifest = read_manifest(path.parent) if path.name == "model.gguf" else None
     if manifest:
         return _check_directory(path.parent)
@@ -128,14 +166,6 @@ def _check_gguf(config: Config) -> str:
 
     check_model_file(path)
     return f"{path} loads"
-
-
-def _served_file(config: Config) -> Path | None:
-    """That of the server on this port, whose flags may have overruled the settings."""
-    if PREFIX + "MODEL" in config.flags:
-        return None
-    on_port = (each for each in running_servers() if urlsplit(each.url or "").port == config.port)
-    return next((server.model_file for server in on_port), None)
 
 
 def _file_for_next_start(settings: Settings) -> Path:
@@ -150,16 +180,3 @@ def _file_for_next_start(settings: Settings) -> Path:
 def _check_directory(path: Path) -> str:
     verified = verify(path)
     return f"{verified.files} in {path}, checked by {verified.checked}"
-
-
-def _server_settings(config: Config) -> Settings:
-    flags = {key.removeprefix(PREFIX).lower(): value for key, value in config.flags.items()}
-    return load_settings(flags, config.directory / ".env")
-
-
-def _origin(config: Config) -> str:
-    return str(settings_file(config.directory) or "the defaults")
-
-
-def _base(url: str) -> str:
-    return (url if "://" in url else f"http://{url}").rstrip("/").removesuffix("/v1")

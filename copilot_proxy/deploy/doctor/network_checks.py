@@ -9,33 +9,24 @@ import httpx
 
 from converter.hub_client import trusted_certificates
 from copilot_proxy.deploy import CHECKOUT
-from copilot_proxy.deploy.config import Config
 from copilot_proxy.deploy.doctor.gpu_checks import CannotTell
 from copilot_proxy.errors import SetupError
-from copilot_proxy.network.client import completions_url, http_options
+from copilot_proxy.network.client import Endpoint, ask
 from copilot_proxy.network.ports import PortNeedsRoot, require_free_port
 
 CERTIFICATES = CHECKOUT / "docker" / "certificates"
 
 
-def check_port(config: Config) -> str:
-    if is_serving(config.url):
-        return f"{config.port} is held by copilot-proxy"
+def check_port(host: str, port: int, *, is_ours: bool, for_docker: bool) -> str:
+    if is_ours:
+        return f"{port} is held by your server"
     try:
-        require_free_port(config.host, config.port)
+        require_free_port(host, port)
     except PortNeedsRoot:
-        if config.profile is None:
+        if not for_docker:
             raise
-        raise CannotTell(f"only root can try port {config.port}") from None
-    return f"{config.port} is free"
-
-
-def is_serving(url: str) -> bool:
-    try:
-        reply = httpx.get(f"{url}/openapi.json", trust_env=False, timeout=5)
-        return bool(reply.json()["info"]["title"] == "copilot-proxy")
-    except (httpx.HTTPError, ValueError, LookupError, TypeError):
-        return False
+        raise CannotTell(f"only root can try port {port}") from None
+    return f"{port} is free"
 
 
 def check_tls(*, for_docker: bool) -> str:
@@ -63,19 +54,13 @@ def check_tls(*, for_docker: bool) -> str:
     return "the model hub's certificate is trusted"
 
 
-def check_completion(url: str, api_key: str | None = None) -> str:
-    headers = http_options(completions_url(url), api_key)["headers"]
-    # Loopback must never go through HTTP_PROXY.
-    with httpx.Client(trust_env=False, verify=trusted_certificates(), timeout=120) as client:
-        started = time.monotonic()
-        try:
-            body = {"prompt": "def add(a, b):\n    return", "max_tokens": 8, "temperature": 0}
-            reply = client.post(f"{url}/v1/completions", json=body, headers=headers)
-        except httpx.ConnectError as error:
-            raise SetupError(f"Nothing answers at {url} ({error}). Run ./launch.sh -d") from None
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise SetupError(f"{url} gave no reply: {error!r}") from None
-    if reply.status_code == 401 and not api_key:
+def check_completion(endpoint: Endpoint | None) -> str:
+    if endpoint is None:
+        raise SetupError("No server of yours is running. Run ./launch.sh -d")
+    body = {"prompt": "def add(a, b):\n    return", "max_tokens": 8, "temperature": 0}
+    started, url = time.monotonic(), endpoint.place
+    reply = ask(endpoint, None, body, seconds=120)
+    if reply.status_code == 401 and not endpoint.api_key:
         raise SetupError("The server needs a key. Give --api-key, or set COPILOT_PROXY_API_KEY.")
     try:
         if reply.status_code != 200:

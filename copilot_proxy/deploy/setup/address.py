@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from copilot_proxy.deploy.compose.access import ANONYMOUS, allows_anonymous
+from copilot_proxy.deploy.compose.access import allows_anonymous
 from copilot_proxy.deploy.config import PREFIX, Config
 from copilot_proxy.deploy.setup.questions import Questions
 from copilot_proxy.network.addresses import is_beyond_loopback
@@ -20,15 +20,10 @@ def describe_address(old: Config) -> str:
 def ask_address(
     old: Config, stack: str, host: str | None, port: int | None, ask: Questions
 ) -> dict[str, str]:
-    # A team's editors depend on FauxPilot's open port, but only while its stack is kept.
     suggested = old.host if stack == "gpu" else old.get(HOST) or "127.0.0.1"
     host = host or ask.text("Address to listen on (0.0.0.0 is the network)", suggested)
     own_address(host)
-    values = {HOST: host, PORT: str(port or ask.number("Port", old.port, 65535))}
-    was_open = old.is_open_as_fauxpilot_was and is_beyond_loopback(old.host)
-    if was_open and is_beyond_loopback(host) and ANONYMOUS not in old.saved:
-        values[ANONYMOUS] = "true"
-    return values
+    return {HOST: host, PORT: str(port or ask.number("Port", old.port, 65535))}
 
 
 def advice_on_address(values: Mapping[str, str]) -> str:

@@ -2,11 +2,10 @@ import asyncio
 import re
 from contextlib import asynccontextmanager, suppress
 
-import httpx
 import psutil
 import pytest
 
-from copilot_proxy.network.client import EditorClient
+from copilot_proxy.network.client import Endpoint, NoAnswer, ServerClient, completions_url
 
 pytestmark = pytest.mark.anyio
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\nSet-Cookie: a=b\r\n\r\nok"
@@ -14,7 +13,7 @@ HANG_UP, SILENCE = None, b""
 
 
 @asynccontextmanager
-async def scripted(*replies, user=""):
+async def scripted(*replies, user="", **trust):
     """A client, its server's port, and the heads of the requests on each connection."""
     script, connections, handlers = iter(replies), [], []
 
@@ -32,7 +31,8 @@ async def scripted(*replies, user=""):
 
     async with await asyncio.start_server(handle, "127.0.0.1", 0) as server:
         port = server.sockets[0].getsockname()[1]
-        client = EditorClient(httpx.URL(f"http://{user}127.0.0.1:{port}/secret"), "key", "vim")
+        route = completions_url(f"http://{user}127.0.0.1:{port}/secret")
+        client = ServerClient(Endpoint(route, "key", **trust), {"X-Editor-Id": "vim"})
         try:
             yield client, port, connections
         finally:
@@ -43,18 +43,28 @@ async def scripted(*replies, user=""):
 
 async def test_keystrokes_share_a_connection_and_carry_only_our_headers():
     async with scripted(OK, OK, user="me:password@") as (client, _, connections):
-        assert [(await client.post({})).text for _ in range(2)] == ["ok", "ok"]
+        assert [(await client.call(None, {})).text for _ in range(2)] == ["ok", "ok"]
     [[first, second]] = connections
     assert first == second
     assert b"Authorization: Bearer key\r\n" in first
     assert b"X-Editor-Id: vim\r\n" in first
 
 
+async def test_nothing_is_sent_once_the_server_is_not_trusted():
+    verdicts = iter([True, False, False])
+    async with scripted(OK, OK, is_trusted=verdicts.__next__) as (client, _, connections):
+        assert (await client.call(None, {})).text == "ok"
+        for _ in "on the open connection", "on a new one":
+            with pytest.raises(NoAnswer, match="no longer there"):
+                await client.call(None, {})
+    assert sum(map(len, connections)) == 1
+
+
 async def test_a_post_is_sent_again_only_if_an_idle_connection_was_closed():
     async with scripted(OK, HANG_UP, OK, HANG_UP, HANG_UP) as (client, _, connections):
-        assert [(await client.post({})).text for _ in range(2)] == ["ok", "ok"]
-        with pytest.raises(httpx.TransportError):
-            await client.post({})
+        assert [(await client.call(None, {})).text for _ in range(2)] == ["ok", "ok"]
+        with pytest.raises(NoAnswer):
+            await client.call(None, {})
     assert [len(heads) for heads in connections] == [2, 2, 1]
 
 
@@ -62,8 +72,8 @@ async def test_a_post_is_sent_again_only_if_an_idle_connection_was_closed():
 async def test_a_bad_reply_is_an_error_that_does_not_quote_the_url(reply, monkeypatch):
     monkeypatch.setattr("copilot_proxy.network.client.TIMEOUT_SECONDS", 0.2)
     async with scripted(reply) as (client, _, _):
-        with pytest.raises(httpx.TransportError) as failure:
-            await client.post({})
+        with pytest.raises(NoAnswer) as failure:
+            await client.call(None, {})
     assert "secret" not in str(failure.value)
 
 
@@ -71,7 +81,7 @@ async def test_a_bad_reply_is_an_error_that_does_not_quote_the_url(reply, monkey
 async def test_a_post_cancelled_at_any_step_leaves_no_socket(reply):
     async with scripted(*[reply] * 60) as (client, port, connections):
         for num_steps in range(60):
-            task = asyncio.create_task(client.post({}))
+            task = asyncio.create_task(client.call(None, {}))
             for _ in range(num_steps):
                 await asyncio.sleep(0)
             task.cancel()

@@ -1,0 +1,98 @@
+"""Which keys file a server reads. One that had keys never comes up without them by accident."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from copilot_proxy.access.keys import DEFAULT_KEYS_FILE
+from copilot_proxy.config.files import write_private
+from copilot_proxy.config.folders import config_folder
+from copilot_proxy.errors import SetupError
+from copilot_proxy.service.launch import Launch, last_start_file
+from copilot_proxy.service.running import running_servers
+from copilot_proxy.settings import Settings
+
+BACKGROUND = "background"
+
+
+class _Remembered(BaseModel):
+    version: Literal[1] = 1
+    files: dict[str, Path] = {}  # by the server's names
+
+
+def names_of(port: int, *, is_background: bool = False) -> list[str]:
+    """A server is the same one as before if it has the same port, or runs in the background."""
+    return [f"port {port}"] * bool(port) + [BACKGROUND] * is_background
+
+
+def choose_keys_file(
+    settings: Settings, names: Sequence[str], folder: Path = Path()
+) -> Path | None:
+    """Return the file that is named, or else the folder's, or else the one that the server had."""
+    default = folder.absolute() / DEFAULT_KEYS_FILE
+    if given := settings.keys_file or (default if default.parent.is_dir() else None):
+        if settings.no_keys:
+            fix = "Stop naming it" if settings.keys_file else "Delete its folder"
+            raise SetupError(f"--no-keys was given, but so is the keys file {given}. {fix} first.")
+        return given.absolute()
+    earlier = None if settings.no_keys else next(filter(None, map(_read().get, names)), None)
+    if earlier and not earlier.exists():
+        raise SetupError(
+            f"This server had the keys in {earlier}, which is gone. Put it back, name another "
+            "with --keys-file, or pass --no-keys to serve without any."
+        )
+    return earlier
+
+
+def remember_keys_file(names: Sequence[str], path: Path | None) -> None:
+    before = _read()
+    files = {name: file for name, file in before.items() if name not in names}
+    files |= dict.fromkeys(names, path) if path else {}
+    if files != before:
+        content = json.dumps(_Remembered(files=files).model_dump(), default=str, indent=2)
+        write_private(_path(), content.encode())
+
+
+def keys_file_to_edit(settings: Settings) -> Path:
+    """Return the file that is named, or else this folder's, or else that of the user's server."""
+    if settings.keys_file or DEFAULT_KEYS_FILE.parent.is_dir():
+        return settings.keys_file or DEFAULT_KEYS_FILE
+    servers = running_servers()
+    if "port" in settings.model_fields_set:
+        servers = [server for server in servers if server.port == settings.port]
+    files = {server.keys_file for server in servers if server.keys_file}
+    if len(files) > 1:
+        choices = " or ".join(sorted(map(str, files)))
+        raise SetupError(f"Several servers are running. Give --keys-file: {choices}.")
+    names = names_of(settings.port, is_background="port" not in settings.model_fields_set)
+    return next(filter(None, [*files, *map(_read().get, names)]), DEFAULT_KEYS_FILE)
+
+
+def readers_of(path: Path) -> str:
+    """Say which of the running servers read this keys file."""
+    files = {s.url or "starting": s.keys_file for s in running_servers() if s.keys_file}
+    if urls := [url for url, file in files.items() if file.resolve() == path.resolve()]:
+        return f"The server at {' and '.join(urls)} follows it at once."
+    others = (f" For the one at {url}, give --keys-file {file}" for url, file in files.items())
+    return "No running server reads this file, unless Docker started one with it." + "".join(others)
+
+
+def _read() -> dict[str, Path]:
+    try:
+        return _Remembered.model_validate(json.loads(_path().read_bytes())).files
+    except (FileNotFoundError, NotADirectoryError):
+        # Before this file existed, only the record of the last start named the keys.
+        last = Launch.read(last_start_file())
+        return {BACKGROUND: last.keys_file} if last and last.keys_file else {}
+    except ValueError:
+        raise SetupError(
+            f"{_path()} is damaged, or needs a newer copilot-proxy. Delete it, and start the "
+            "server with --keys-file if it should have keys."
+        ) from None
+
+
+def _path() -> Path:
+    return config_folder() / "keys-in-use.json"
