@@ -24,8 +24,7 @@ def add(folder: Folder = Path()) -> None:
     from copilot_proxy.config.workspaces import add_workspace
 
     print(f"Added {add_workspace(folder)}.")
-    print("Whoever can call the server, other users here too, can be shown its code.")
-    print("A server with keys, or on the network, takes only `serve --workspace`.")
+    print("Only your own requests draw on it. `workspace left-out` lists what is not indexed.")
 
 
 @workspace.command("list")
@@ -44,6 +43,20 @@ def list_workspaces() -> None:
         progress = read_progress(index_path(folder))
         state = progress.describe() if any(progress) else "nothing indexed yet"
         print(f"{folder}\t{why_unfit(folder) or state}")
+
+
+@workspace.command("left-out")
+def list_left_out(folder: Folder = Path()) -> None:
+    """List the files and folders that are not indexed, each with its reason.
+
+    A line such as `!docs/api.md` in .copilot-proxy-ignore brings one back.
+
+    Example: copilot-proxy workspace left-out ~/code/shop
+    """
+    from copilot_proxy.project.indexer import list_left_out
+
+    for path, reason in list_left_out(folder):
+        print(f"{path if path.isprintable() else ascii(path)}\t{reason}")
 
 
 @workspace.command()

@@ -4,13 +4,14 @@ import hashlib
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from converter.files import exclusively
+from copilot_proxy.config.files import make_private_folder, write_private
 from copilot_proxy.config.folders import config_folder, state_folder
 from copilot_proxy.errors import SetupError
 
@@ -27,16 +28,27 @@ def list_path() -> Path:
 
 
 def index_path(workspace: Path) -> Path:
-    """Its folder holds all that is stored of a workspace."""
+    """Return the index's file. Its folder holds all that is stored of the workspace."""
     name = hashlib.sha256(os.fsencode(workspace)).hexdigest()[:16]
-    return state_folder() / "indexes" / name / "index.sqlite"
+    return state_folder() / "indexes" / name / "index.db"
+
+
+def prepare_index_folder() -> None:
+    """Make the folder of all indexes private, and delete those of format 1 from it.
+
+    They hold removed text, and some belong to folders that will never be opened again.
+    """
+    folder = make_private_folder(make_private_folder(state_folder()) / "indexes")
+    for file in folder.glob("*/index.sqlite*"):
+        file.unlink(missing_ok=True)
 
 
 def why_unfit(folder: Path) -> str | None:
-    """A home folder holds much besides code, and whatever is indexed can be shown."""
+    """Say why a folder cannot be a workspace. A home folder holds much besides code."""
     folder = folder.resolve()
-    if not folder.is_dir():
-        return f"{folder} is not a folder"
+    with suppress(PermissionError):  # it may become readable; until then its index is empty
+        if not folder.is_dir():
+            return f"{folder} is not a folder"
     if folder == folder.parent or Path.home().resolve().is_relative_to(folder):
         return f"{folder} is a home or root folder, or holds one. Name a project's folder"
     return None
@@ -66,9 +78,11 @@ def read_workspaces() -> list[Path]:
 
 
 def add_workspace(folder: Path) -> Path:
-    """Returns the folder as it is listed."""
+    """Add a folder to the list, and return it as it is listed."""
     if reason := why_unfit(folder):
         raise SetupError(f"{reason}.")
+    if not os.access(folder, os.R_OK | os.X_OK):
+        raise SetupError(f"{folder} cannot be read.")
     folder = folder.resolve()
     with _editing() as folders:
         if folder not in folders:
@@ -77,9 +91,9 @@ def add_workspace(folder: Path) -> Path:
 
 
 def remove_workspace(folder: Path) -> Path:
-    """Also deletes its index, which `serve --workspace` may have made with no entry in the list."""
+    """Take a folder off the list and delete its index, even one that `--workspace` made."""
     folder = folder.resolve()
-    if folder not in read_workspaces() and not index_path(folder).exists():
+    if folder not in read_workspaces() and not index_path(folder).parent.exists():
         raise SetupError(f"{folder} is no workspace. `copilot-proxy workspace list` names them.")
     with _editing() as folders:
         folders[:] = [other for other in folders if other != folder]
@@ -96,16 +110,13 @@ def delete_index(workspace: Path) -> None:
 
 @contextmanager
 def _editing() -> Iterator[list[Path]]:
-    path = list_path().resolve()  # a link must go on pointing at the file
-    partial = path.with_name(f".{path.name}.partial")
+    path = list_path()
     try:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with exclusively(path):
+        make_private_folder(path.parent)
+        with exclusively(path.resolve()):
             folders = read_workspaces()
             yield folders
-            partial.touch(mode=0o600)
             content = _List(version=1, folders=folders).model_dump_json(indent=2)
-            partial.write_text(content + "\n", "utf-8")
-            partial.replace(path)
+            write_private(path, f"{content}\n".encode())
     except OSError as error:
         raise SetupError(f"Cannot write the list of workspaces {path}: {error.strerror}.") from None

@@ -1,4 +1,4 @@
-"""Indexed files as one editor has them. Their text outranks the disk's, and stays in memory."""
+"""Keeps one editor's unsaved text of indexed files in memory, to use in place of the disk's."""
 
 from collections.abc import Mapping
 
@@ -24,7 +24,7 @@ def opened(buffers: Buffers, match: Match, index: Index) -> Buffers:
 
 
 def edited(buffers: Buffers, match: Match | None, place: CursorText) -> Buffers:
-    """With what the editor sent in the place of what was known."""
+    """Return the buffers with the text that the editor sent written into its file's."""
     if match is None or match not in buffers:
         return buffers
     whole = whole_file(place, buffers[match])
@@ -33,7 +33,7 @@ def edited(buffers: Buffers, match: Match | None, place: CursorText) -> Buffers:
 
 
 def whole_file(place: CursorText, known: str) -> CursorText:
-    """With the known text above and below what the editor sent. In doubt, there is none."""
+    """Extend what the editor sent with the known text above and below it, where that is certain."""
     prefix, suffix, start = place.prefix, place.suffix, 0
     if len(prefix) >= SHORTEST_CUT and (start := known.find(prefix[:EDGE_LENGTH])) >= SHORTEST_CUT:
         prefix = known[:start] + prefix

@@ -1,4 +1,4 @@
-"""The files that are most like the text around a cursor."""
+"""Finds the files that are most like the text around a cursor."""
 
 import re
 from bisect import bisect_right
@@ -27,7 +27,7 @@ _PATH_PART = re.compile(r"\w[\w-]*")
 
 
 class CursorText(NamedTuple):
-    """A cursor, as an editor tells of it. The path and the repository's name may be empty."""
+    """The text around a cursor, and its file. The path and the repository's name may be empty."""
 
     prefix: str
     suffix: str
@@ -48,7 +48,7 @@ class CursorText(NamedTuple):
 
 
 def search(index: Index, place: CursorText) -> list[Hit]:
-    """By BM25, for the rarest of the words near the cursor."""
+    """Rank chunks by BM25 for the rarest of the words near the cursor."""
     words = islice(dict.fromkeys(_words_by_nearness(place)), MAX_WORDS)
     counts = {word: count for word in words if (count := index.num_chunks_with(word))}
     rarest = sorted(counts, key=counts.__getitem__)
@@ -74,7 +74,7 @@ def by_relevance(
 
 
 def _imported(index: Index, above: str, path: str) -> list[File]:
-    """In every language, an import spells the end of a file's path. The latest comes first."""
+    """Find imported files, latest first. In every language an import spells the end of a path."""
     found: list[File] = []
     for statement in _IMPORT.findall(above)[::-1][:MAX_IMPORTS]:
         parts = _PATH_PART.findall(statement.lower())[:MAX_WORDS]
@@ -84,14 +84,14 @@ def _imported(index: Index, above: str, path: str) -> list[File]:
 
 
 def _fit(file: File, parts: list[str], importer: str) -> tuple[int, int]:
-    """Of namesakes, the one whose folders the import names, and then the nearest."""
+    """Rank files of one name: by the folders that the import names, and then by nearness."""
     folders = file.path.split("/")
     shared = takewhile(bool, map(eq, folders, importer.split("/")))
     return sum(folder.lower() in parts for folder in folders), sum(shared)
 
 
 def _neighbours(index: Index, path: str) -> list[File]:
-    """By their distance in the tree, and those of the path's own kind first."""
+    """List the files near a path in the tree, those with its extension first."""
     pairs = zip_longest(*index.beside(path, NUM_NEIGHBOURS))
     ending = "." + path.rpartition(".")[2]
     files = filter(None, chain.from_iterable(pairs))

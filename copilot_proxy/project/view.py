@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from copilot_proxy.access.secret_files import may_hold_secrets
+from copilot_proxy.access.secret_files import blank_secrets
 from copilot_proxy.engines.tokenizers.base import TokenIds, Tokenizer, shared_length
 from copilot_proxy.project.index import File, Hit, Index, Unusable
 from copilot_proxy.project.vocabulary import Vocabulary
@@ -30,12 +30,12 @@ class View:
         return np.concatenate([saved, *edited])
 
     def passage(self, hit: Hit) -> str:
-        """Empty if the editor has changed it."""
+        """Return the hit's text, or nothing if the editor has changed it."""
         text = self.index.passage(hit)
         return text if text in self.buffers.get(hit.file, text) else ""
 
     def encode(self, path: str, file: File | None, texts: Sequence[str]) -> list[TokenIds]:
-        """Parts of one file, or nothing if any may hold a secret.
+        """Tokenize parts of one file, without their secret values.
 
         Where a part begins or ends as the saved file does, the stored ids are used.
         """
@@ -46,9 +46,12 @@ class View:
         parts = []
         for data in (text.encode() for text in texts):
             head, tail = _shared_lines(data, saved)
-            unsaved = data[head : len(data) - tail].decode()
-            if may_hold_secrets(path, unsaved):
-                return [stored[:0] for _ in texts]
+            # The saved text has no secrets, so any lies in the part that differs from it. The
+            # line above that part may be the one that names it.
+            start = data.rfind(b"\n", 0, max(head - 1, 0)) + 1
+            unsaved = data[start : len(data) - tail].decode()
+            unsaved = blank_secrets(file.path if file else path, unsaved)
+            unsaved = unsaved.partition("\n")[2] if head else unsaved
             first = stored[: from_start.searchsorted(head, "right")]
             middle = self.tokenizer.encode(unsaved[-MOST_ENCODED:], continues=True)
             last = stored[len(stored) - from_end.searchsorted(tail, "right") :]
@@ -63,7 +66,7 @@ class View:
 
 
 def _shared_lines(left: bytes, right: bytes) -> tuple[int, int]:
-    """The length of the whole lines that both begin with, and of those that both end with."""
+    """Measure the whole lines that both texts begin with, and those that both end with."""
     ours, theirs = memoryview(left), memoryview(right)
     head = left.rfind(b"\n", 0, shared_length(ours, theirs)) + 1
     shared_end = shared_length(ours[head:][::-1], theirs[head:][::-1])

@@ -1,4 +1,4 @@
-"""One folder's index, and the thread that keeps it true."""
+"""One folder's index, and the thread that keeps it up to date."""
 
 import logging
 import sqlite3
@@ -6,11 +6,17 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from threading import Event, Lock, Thread
 
-from copilot_proxy.config.workspaces import index_path
+from copilot_proxy.config.workspaces import (
+    delete_index,
+    index_path,
+    prepare_index_folder,
+    why_unfit,
+)
+from copilot_proxy.errors import ProxyError, SetupError
 from copilot_proxy.project import indexer
 from copilot_proxy.project.index import File, Index, Progress, Unusable, read_progress
 from copilot_proxy.project.vocabulary import Vocabulary
@@ -21,7 +27,8 @@ logger = logging.getLogger(__name__)
 RETRY_SECONDS = 30
 PROGRESS_SECONDS = 5
 POLL_SECONDS = 0.05
-# Only this process has the tokenizer. It tokenizes for so long a tick, and less while it is asked.
+TOKENIZER_RETRY_SECONDS = 2
+# Only this process has the tokenizer. It tokenizes for so many seconds a tick, less while in use.
 IDLE_SLICE, BUSY_SLICE = 0.75, 0.02
 BUSY_SECONDS = 2.0
 # The indexer runs from here: the server's own folder may be a project, with modules of any name.
@@ -40,6 +47,7 @@ class Workspace:
         self._is_damaged = False
         self._report_at: float | None = time.monotonic() + PROGRESS_SECONDS
         self._tokenizing: tuple[Vocabulary | None, list[File]] = None, []
+        self._tokenize_at = self._erase_at = 0.0
         self._stop = Event()
         self._thread = Thread(target=self._keep, name="index", daemon=True)
         self._thread.start()
@@ -52,7 +60,7 @@ class Workspace:
 
     @contextmanager
     def reading(self) -> Iterator[Index]:
-        """Raises sqlite3.DatabaseError while there is no sound index. One is then on its way."""
+        """Lend the index. Raises sqlite3.DatabaseError while it is being built or repaired."""
         with self._reader_lock:
             if self._reader is None:
                 raise Unusable("it is not open")
@@ -72,15 +80,20 @@ class Workspace:
     def close(self) -> None:
         self._stop.set()
         self._thread.join()
+        if why_unfit(self.root):  # the folder was deleted, and its text goes with it
+            with suppress(SetupError):
+                delete_index(self.root)
 
     def _keep(self) -> None:
         is_new = False
         while not self._stop.is_set():
             try:
+                prepare_index_folder()
                 if is_new:
                     Index.create(self._path)
                 with closing(Index(self._path)) as index:
                     self._follow(index)
+                    index.erase_removed_text()
                 is_new = False
             except (sqlite3.DatabaseError, OSError) as error:
                 # A missing, old or damaged index is no fault, unless a new one fares no better.
@@ -88,14 +101,17 @@ class Workspace:
                     logger.warning("Cannot index %s in %s: %s", self.root, self._path, error)
                     self._stop.wait(RETRY_SECONDS)
                 is_new = True
+            except Exception:  # without this thread, removed text would stay in the index
+                logger.exception("Indexing %s failed, and will start again.", self.root)
+                self._stop.wait(RETRY_SECONDS)
             with self._reader_lock:
                 if self._reader:
                     self._reader.close()
                 self._reader, self._is_damaged, self._tokenizing = None, False, (None, [])
 
     def _follow(self, index: Index) -> None:
-        """Until the index's file is replaced: another server may share it."""
-        identity = self._path.stat().st_ino
+        """Keep the index up to date until its file is replaced: another server may share it."""
+        identity, seen = self._path.stat().st_ino, None
         while not self._stop.is_set():
             folders = index.folders() | {""}
             for tick, changed in enumerate(changed_folders(self.root, folders, self._stop)):
@@ -103,15 +119,22 @@ class Workspace:
                     raise Unusable("a reader has found it damaged")
                 if self._path.stat().st_ino != identity:
                     return
+                is_changed = False
                 if not tick:
                     self._scan()
-                    self._note_change(index)
-                elif changed and indexer.note_changes(index, self.root, changed):
+                elif is_changed := bool(
+                    changed and indexer.note_changes(index, self.root, changed)
+                ):
                     indexer.read_waiting(index, self.root)
+                if (outside := index.num_outside_changes()) != seen or is_changed:
+                    seen = outside
                     self._note_change(index)
+                if time.monotonic() > self._erase_at:
+                    index.erase_removed_text()
+                    self._erase_at = time.monotonic() + 2 * indexer.UPKEEP_SECONDS
                 self._tokenize(index)
                 self._report()
-                if not tick and index.folders() != folders:
+                if not tick and index.folders() | {""} != folders:
                     break
 
     def _scan(self) -> None:
@@ -139,26 +162,31 @@ class Workspace:
         self.version += 1
 
     def _tokenize(self, index: Index) -> None:
-        """For a while, and the latest files first."""
+        """Tokenize files for one slice of time, the latest changed first."""
         if self._tokenizing[0] is not self.vocabulary:
             self._note_change(index)
         vocabulary, files = self._tokenizing
-        if not (vocabulary and files):
+        if not (vocabulary and files) or time.monotonic() < self._tokenize_at:
             return
-        started_at, count = time.monotonic(), 0
-        with index.writing():
-            for file in reversed(files):
-                ids = vocabulary.tokenizer.encode_plain(index.text(file))
-                index.add_token_ids(file, vocabulary.name, ids)
-                count, now = count + 1, time.monotonic()
+        started_at, done = time.monotonic(), {}
+        try:
+            for file in [] if indexer.is_disk_full(self._path) else reversed(files):
+                done[file] = vocabulary.tokenizer.encode_plain(index.text(file))
+                now = time.monotonic()
                 is_busy = now - self.asked_at < BUSY_SECONDS
                 if now - started_at > (BUSY_SLICE if is_busy else IDLE_SLICE):
                     break
-        self.version += 1
-        del files[-count:]
+        except ProxyError:  # the tokenizer is a remote engine's, which is away
+            self._tokenize_at = time.monotonic() + TOKENIZER_RETRY_SECONDS
+        if done:
+            with index.writing():
+                for file, ids in done.items():
+                    index.add_token_ids(file, vocabulary.name, ids)
+            self.version += 1
+            del files[-len(done) :]
 
     def _report(self) -> None:
-        """Its progress now and then, and once what it left out."""
+        """Log the progress every few seconds until the first indexing is done."""
         if self._report_at is None or not (self.is_ready or time.monotonic() > self._report_at):
             return
         progress = self.progress()

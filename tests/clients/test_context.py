@@ -5,7 +5,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from lsprotocol.types import Position
 
-from copilot_proxy.access.secret_files import is_secret_file, may_hold_secrets
 from copilot_proxy.clients.lsp.neighbours import Neighbours
 from copilot_proxy.clients.lsp.positions import Sides, split_at
 
@@ -81,54 +80,3 @@ def test_a_jump_or_an_edit_elsewhere_changes_them():
     assert paths(neighbours, prefix, FILES | {"apple.py": "gone = 1"}) == []
     assert paths(neighbours, prefix) == ["apple.py"]
     assert paths(neighbours, prefix + "\n" * 100 + "berry_total(berry_count)") == ["berry.py"]
-
-
-@pytest.mark.parametrize(
-    "path",
-    [
-        *("/p/.env", "/p/.env.local", "/p/prod.env", "/p/tls.KEY", "/p/secrets.yaml"),
-        *("/home/a/.ssh/config", r"c:\Users\a\.aws\config", "/dev/shm/pass.Ab3dEf9hIjK/a.txt"),
-    ],
-)
-def test_files_of_secrets_are_known_by_name(path):
-    assert is_secret_file(path)
-
-
-@pytest.mark.parametrize("path", ["/p/env.py", "/p/.venv/a.py", "/p/keys.ts", "/p/password.go"])
-def test_code_gets_suggestions_whatever_it_is_about(path):
-    assert not is_secret_file(path)
-
-
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("-----BEGIN OPENSSH " + "PRIVATE KEY-----", True),
-        ("id = 'AKIA" + "A" * 16 + "'", True),
-        ("ghp_" + "a1" * 18, True),
-        ("postgres://app:hunter22@db/shop", True),
-        ('{"db_password": "hunter2hunter2"}', True),
-        ('password = os.environ["PASSWORD"]', False),
-        ('token = "${GITHUB_TOKEN_2}"', False),
-        ("url = 'http://localhost:5000/a@b'", False),
-    ],
-)
-def test_credentials_are_known_by_their_shape(text, expected):
-    assert may_hold_secrets("a.py", text) == expected
-
-
-@pytest.mark.parametrize(
-    ("path", "text", "expected"),
-    [
-        ("app.yaml", "db:\n  password: hunter2-example\n", True),
-        ("app.YML", "db:\r\n  Password : 'correct horse'\r\n", True),
-        ("app.properties", "spring.datasource.password=swordfish", True),
-        ("deploy.sh", "export API_KEY=abcdefgh", True),
-        (".bashrc", "export AWS_SECRET_ACCESS_KEY=abcdefgh", True),
-        ("deploy.sh", 'export API_KEY="$KEY"\nTOKEN=$(cat file)', False),
-        ("app.yaml", "password: ${DB_PASSWORD}\ntoken: '{{ token }}'\nsecret: false", False),
-        ("app.yaml", "password:\n  length: 12\nmax_tokens: 1024", False),
-        ("app.py", "password = read_password", False),
-    ],
-)
-def test_a_setting_needs_no_quotes_to_be_a_secret(path, text, expected):
-    assert may_hold_secrets(path, text) == expected

@@ -5,6 +5,7 @@ import sys
 from copilot_proxy.engines.base import Score, Token
 from copilot_proxy.errors import EngineUnavailable
 from tests.clients.lsp_client import language_server, span, typed
+from tests.project.folders import git, indexed, write
 from tests.scripted import HANG, ScriptedEngine, serving
 
 QWEN = "<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>", "<|repo_name|>", "<|file_sep|>"
@@ -48,20 +49,61 @@ def test_a_cancelled_request_stops_the_model(engine, editor):
 
 
 def test_other_files_are_shown_and_secrets_are_never_sent(engine, editor):
-    editor.open("tax.py", TAX)
+    editor.open("tax.py", TAX + 'API_KEY = "a1b2c3d4e5f6"\n')
     editor.open(".env", "add_tax=cents total\n")
-    editor.open("bank.py", TAX + 'API_KEY = "a1b2c3d4e5f6"\n')
     editor.open("cart.py", CART)
     assert editor.items(".env", 0, 3) == editor.items(".env", 0, 4) == []
     assert editor.items("unopened.py", 0, 0) == []
     assert not engine.jobs
     assert editor.messages == [
-        "No suggestions: .env looks like a file of secrets, so none of it is sent."
+        "No suggestions: none of .env is sent (named like a file of secrets)."
     ]
     editor.items("cart.py", 3, 11)
     assert typed(engine) == (
-        "# tax.py\n# def add_tax(cents):\n#     return cents * 120 // 100\n\n# cart.py\n" + CART
+        "# tax.py\n# def add_tax(cents):\n#     return cents * 120 // 100\n"
+        '# API_KEY = ""\n\n# cart.py\n' + CART
     )
+
+
+def test_open_files_that_are_left_out_of_the_index_are_not_sent(not_quick, engine, tmp_path):
+    app = write(tmp_path / "app", {".copilot-proxy-ignore": "private/", ".gitignore": "local.py"})
+    git(app, "init", "-q")
+    with serving(engine) as server, language_server(server.url, root=app.as_uri()) as editor:
+        for name in "private/rates.py", "local.py", (tmp_path / "credentials/bank.py").as_uri():
+            editor.open(name, TAX)
+        assert editor.items("private/rates.py", 2, 0) == engine.jobs == []
+        editor.open("tax.py", TAX.replace("120", "119"))
+        editor.open("cart.py", CART)
+        editor.items("cart.py", 3, 11)
+        assert ("119" in typed(engine), "120" in typed(engine)) == (True, False)
+        write(app, {".copilot-proxy-ignore": "private/\ntax.py"})
+        editor.items("cart.py", 3, 10)
+        assert typed(engine) == "# cart.py\n" + CART[:-1]
+
+
+def test_files_of_one_name_in_two_folders_stay_apart(not_quick, engine):
+    folders = {"workspaceFolders": [{"uri": f"file:///{n}", "name": n} for n in ("blog", "shop")]}
+    with serving(engine) as server, language_server(server.url, initialize=folders) as editor:
+        editor.open("file:///blog/src/util.py", TAX.replace("120", "119"))
+        editor.open("file:///shop/src/util.py", TAX)
+        editor.open("file:///shop/cart.py", CART)
+        editor.items("file:///shop/cart.py", 3, 11)
+    own, other = typed(engine).split("# ../blog/src/util.py\n")
+    assert own.startswith("# src/util.py\n")
+    assert ["120" in own, "119" in own, "120" in other, "119" in other] == [
+        True,
+        False,
+        False,
+        True,
+    ]
+
+
+def test_a_new_file_draws_on_its_workspace_and_its_place_stays_out_of_the_prompt(engine, tmp_path):
+    (link := tmp_path / "link").symlink_to(shop := write(tmp_path / "shop", {"tax.py": TAX}))
+    with indexed(engine, shop) as server, language_server(server.url, root=link.as_uri()) as editor:
+        editor.open("new.py", CART)
+        editor.items("new.py", 3, 11)
+    assert ("120" in typed(engine), tmp_path.name in typed(engine)) == (True, False)
 
 
 def test_a_refusal_is_told_once_and_suggestions_come_back(engine, editor):

@@ -10,6 +10,7 @@ from copilot_proxy.cli import app
 from copilot_proxy.config.workspaces import add_workspace, index_path, list_path, read_workspaces
 from copilot_proxy.errors import SetupError
 from copilot_proxy.project.index import Index
+from tests.project.folders import write
 
 
 @pytest.fixture(autouse=True)
@@ -35,6 +36,18 @@ def test_a_folder_is_added_once_listed_and_removed_with_its_index(home, monkeypa
     assert (run("list"), index_path(shop).parent.exists()) == ("", False)
     with pytest.raises(SetupError, match="is no workspace"):
         run("remove", shop)
+
+
+def test_what_is_left_out_is_listed_with_its_reason(home):
+    files = {".gitignore": "build/", "build/a.py": "x", "b.py": "x", "c.lock": "x", "d\n.py": "x"}
+    assert run("left-out", write(home / "my shop é", files)).splitlines() == [
+        ".gitignore\thidden and not tracked by git",
+        "build/\tignored by git",
+        "c.lock\tgenerated",
+        "'d\\n.py'\tan unprintable name",
+    ]
+    with pytest.raises(SetupError, match="not a folder"):
+        run("left-out", home / "none")
 
 
 @pytest.mark.parametrize(

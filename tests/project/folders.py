@@ -1,7 +1,9 @@
 """Small projects on disk, and servers that have indexed them."""
 
+import subprocess
 from contextlib import contextmanager
 
+from copilot_proxy.project.files import walk
 from tests.quick import too_slow_for_quick
 from tests.scripted import serving
 from tests.servers import eventually
@@ -24,6 +26,15 @@ def write(root, files):
     return root
 
 
+def found(root):
+    return sorted(path for folder in walk(root) for path in folder.files)
+
+
+def git(folder, *words):
+    identity = "-c", "user.name=Test", "-c", "user.email=test@example.com"
+    return subprocess.check_output(["git", *identity, *words], cwd=folder, text=True)
+
+
 def wait_until_ready(server, count=1):
     def ready():
         found = server.http.get("/workspaces").json()["workspaces"]
@@ -40,6 +51,9 @@ def indexed(engine, *roots, **settings):
         yield server
 
 
-def in_editor(prompt, path="app.py", suffix="", **more):
-    context = [f"Path: {path}"] if path else []
-    return {"prompt": prompt, "suffix": suffix, "extra": {"context": context}, **more}
+def in_editor(prompt, path="app.py", suffix="", *, root=None, **more):
+    """Make a request as Copilot does, or with `root` as our language server does."""
+    extra = {"context": [f"Path: {path}"] if path else []}
+    if root and path:
+        extra["absolute_path"] = str(root / path)
+    return {"prompt": prompt, "suffix": suffix, "extra": extra, **more}

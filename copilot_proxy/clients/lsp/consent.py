@@ -9,6 +9,7 @@ from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
 from copilot_proxy.clients.lsp.status import Status
+from copilot_proxy.config.files import write_private
 from copilot_proxy.config.folders import config_folder
 from copilot_proxy.config.workspaces import add_workspace, read_workspaces, why_unfit
 from copilot_proxy.errors import SetupError
@@ -35,7 +36,7 @@ class Consent:
     async def _ask(self, folder: Path) -> None:
         question = (
             f"Index {folder}, so that suggestions know this project? The index stays on this "
-            "machine, but whoever can call the server can be shown its code."
+            "machine, and only your own requests draw on it."
         )
         request = types.ShowMessageRequestParams(types.MessageType.Info, question, [YES, NO])
         try:
@@ -59,12 +60,10 @@ def _needs_asking(folder: Path) -> bool:
 
 
 def _remember(folder: Path) -> None:
-    """A yes too, or `workspace remove` would bring the question back."""
-    mark = _mark_of(folder)
-    mark.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    mark.touch()
+    """Note that the user was asked. A yes counts too, or `workspace remove` would undo it."""
+    write_private(_mark_of(folder), b"")
 
 
 def _mark_of(folder: Path) -> Path:
-    """An empty file for each folder, so that two editors never write to the same one."""
+    """Each folder has an empty file, so that two editors never write to the same one."""
     return config_folder() / "asked-v1" / hashlib.sha256(bytes(folder)).hexdigest()

@@ -1,4 +1,4 @@
-"""A suggestion as the protocol has it: ghost text, or an entry in the completion menu."""
+"""Turns a suggestion into ghost text, or into an entry of the completion menu."""
 
 import re
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ def ghost_text(
 
 
 def menu_entry(suggestion: Suggestion, cursor: InsertionPoint) -> types.CompletionItem:
-    """It starts with the word at the cursor, since a menu shows only what matches that word."""
+    """Start the entry with the word at the cursor: a menu shows only what matches that word."""
     word = _LAST_WORD.findall(cursor.sides.prefix[-MAX_WORD_LENGTH:])[0]
     line, character = cursor.position.line, cursor.position.character
     start = types.Position(line, character - count_units(word, cursor.encoding))

@@ -1,13 +1,12 @@
-"""The passages of other files that go with one file, changed as seldom as possible.
+"""Chooses passages of other open files for one file, and changes them as seldom as possible.
 
 They lead the prompt, so each change makes the model read all of it again.
 """
 
 from collections.abc import Mapping
-from itertools import islice
 
-from copilot_proxy.access.secret_files import may_hold_secrets
-from copilot_proxy.clients.lsp.positions import Sides, with_line_feeds
+from copilot_proxy.clients.lsp.open_files import ELSEWHERE
+from copilot_proxy.clients.lsp.positions import Sides
 from copilot_proxy.clients.lsp.relevance import Passage, rank
 
 MAX_PASSAGES = 3
@@ -23,7 +22,7 @@ class Neighbours:
         self._last_seen: object = None
 
     def choose(self, sides: Sides, files: Mapping[str, str]) -> list[Passage]:
-        """Within a line nothing changes. On a new one, only the best file can displace another."""
+        """Keep the passages within a line. On a new one, only the best can displace another."""
         line = sides.prefix.count("\n")
         seen = (line, list(files.items()))
         if seen == self._last_seen:
@@ -31,23 +30,25 @@ class Neighbours:
         self._last_seen = seen
 
         best = _best(sides, files)
-        kept = [p for p in self._passages if p.text in with_line_feeds(files.get(p.path, ""))]
+        kept = [p for p in self._passages if p.text in files.get(p.path, "")]
         if abs(line - self._chosen_at) > MAX_DRIFT or not kept:
             self._chosen_at = line
             kept = [p for p in kept if p in best]
         new = [p for p in best if p.path not in _paths(kept)]
         if len(kept) == MAX_PASSAGES and best and best[0] in new:
             kept = [p for p in kept if p.path in _paths(best)]
-        self._passages = (kept + new)[:MAX_PASSAGES]
+        self._passages = _own_folder_first(kept + new)
         return self._passages
 
 
 def _best(sides: Sides, files: Mapping[str, str]) -> list[Passage]:
     above = sides.prefix[-MAX_LENGTH:].rsplit("\n", LINES_ABOVE)[-LINES_ABOVE:]
     below = sides.suffix[:MAX_LENGTH].split("\n", LINES_BELOW)[:LINES_BELOW]
-    ranked = rank("\n".join(above + below), files)
-    safe = (p for p in ranked if not may_hold_secrets(p.path, files[p.path]))
-    return list(islice(safe, MAX_PASSAGES))
+    return _own_folder_first(rank("\n".join(above + below), files))
+
+
+def _own_folder_first(passages: list[Passage]) -> list[Passage]:
+    return sorted(passages, key=lambda passage: passage.path.startswith(ELSEWHERE))[:MAX_PASSAGES]
 
 
 def _paths(passages: list[Passage]) -> set[str]:

@@ -1,8 +1,9 @@
-"""What the editor has open, as the files that a model would know: named, and whole."""
+"""Gives the editor's open documents names and whole texts, with a notebook's cells as one file."""
 
 import os
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
@@ -12,18 +13,27 @@ from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 from pygls.workspace import TextDocument
 
-from copilot_proxy.access.secret_files import is_secret_file
+from copilot_proxy.access.secret_files import blank_secrets
 from copilot_proxy.clients.lsp.positions import Sides, split_at, with_line_feeds
 from copilot_proxy.clients.lsp.protocol import encoding_of
 from copilot_proxy.languages.syntax import find_syntax
 
 BETWEEN_CELLS = "\n\n"
+ELSEWHERE = "../"  # leads the name of a file that is not in the current file's folder
+MAX_OTHER_FILES = 32
+MAX_OTHER_LENGTH = 200_000  # a longer file is seldom written by hand
 
 
 class Name(NamedTuple):
     path: str  # within the folder, which keeps the user's home folder out of the prompt
     repo: str
     absolute_path: str  # with links resolved, as a workspace's folder is
+    root: str  # the absolute path of the editor's folder that holds it
+
+
+class OtherFile(NamedTuple):
+    name: Name
+    text: str  # with line feeds, and without secret values
 
 
 class OpenFiles:
@@ -36,7 +46,7 @@ class OpenFiles:
         return document if document and self._is_enabled(document) else None
 
     def folder_of(self, uri: str) -> str | None:
-        """The URI of the innermost of the editor's folders that holds a file."""
+        """Return the URI of the innermost of the editor's folders that holds a file."""
         folders = [folder.uri for folder in self._server.workspace.folders.values()]
         holders = (
             folder
@@ -46,10 +56,7 @@ class OpenFiles:
         return max(holders, key=lambda folder: len(_path(folder).parts), default=None)
 
     def name(self, document: TextDocument) -> Name:
-        path, on_disk = _path(document.uri), _on_disk(document.uri)
-        if folder := self.folder_of(document.uri):
-            return Name(str(path.relative_to(_path(folder))), _path(folder).name, on_disk)
-        return Name(path.name, "", on_disk)
+        return _name(document.uri, self.folder_of(document.uri))
 
     def sides(self, document: TextDocument, position: types.Position) -> Sides:
         """In a notebook, the earlier cells lead the prefix and the later ones follow the suffix."""
@@ -62,14 +69,26 @@ class OpenFiles:
             BETWEEN_CELLS.join([suffix, *self._as_code(cells[here + 1 :], document)]),
         )
 
-    def others(self, document: TextDocument) -> dict[str, str]:
-        """By name. Cells share one, and so are joined: without notebook sync they have no order."""
-        own = {document, *self._cells_beside(document)}
+    def others(self, document: TextDocument) -> dict[str, OtherFile]:
+        """Return the other open files, by the name that the model is shown.
+
+        The cells of a notebook are joined: without notebook sync they have no order.
+        """
+        own, root = {document, *self._cells_beside(document)}, self.name(document).root
         texts = defaultdict(list)
         for other in self._server.workspace.text_documents.values():
-            if other not in own and self._is_enabled(other) and not is_secret_file(other.path):
-                texts[self.name(other).path].append(other.source)
-        return {name: BETWEEN_CELLS.join(parts) for name, parts in texts.items()}
+            if other not in own and self._is_enabled(other):
+                texts[self.name(other)].append(other.source)
+        files = {}
+        for name, parts in list(texts.items())[-MAX_OTHER_FILES:]:
+            shown = (
+                name.path
+                if name.root == root
+                else str(PurePosixPath(ELSEWHERE, name.repo, name.path))
+            )
+            if len(text := BETWEEN_CELLS.join(parts)) <= MAX_OTHER_LENGTH:
+                files[shown] = OtherFile(name, _cleaned(name.path, text))
+        return files
 
     def _is_enabled(self, document: TextDocument) -> bool:
         return document.language_id not in self._disabled_languages
@@ -81,7 +100,7 @@ class OpenFiles:
 
     @staticmethod
     def _as_code(cells: list[TextDocument], current: TextDocument) -> Iterator[str]:
-        """Prose, and any other language than the current cell's, becomes comments."""
+        """Turn prose, and any other language than the current cell's, into comments."""
         language = current.language_id or ""
         lead = "" if language == "markdown" else find_syntax(language, "").comment
         for cell in cells:
@@ -92,8 +111,22 @@ class OpenFiles:
                 yield "\n".join(f"{lead} {line}".rstrip() for line in text.split("\n"))
 
 
+@lru_cache(maxsize=2 * MAX_OTHER_FILES)
+def _cleaned(path: str, text: str) -> str:
+    return blank_secrets(path, with_line_feeds(text))
+
+
+@lru_cache(maxsize=1024)
+def _name(uri: str, folder: str | None) -> Name:
+    if not folder:
+        return Name(_path(uri).name, "", _on_disk(uri), "")
+    path = _path(uri).relative_to(_path(folder))
+    return Name(str(path), _path(folder).name, _on_disk(uri), _on_disk(folder))
+
+
+@lru_cache(maxsize=1024)
 def _path(uri: str) -> PurePosixPath:
-    """Whatever the scheme: a cell's differs from its folder's, and so may a remote file's."""
+    """Return a URI's path, whatever its scheme: a cell's or a remote file's is not its folder's."""
     path = unquote(urlsplit(uri).path)
     is_on_drive = path[2:3] == ":"  # editors spell a Windows drive in either case
     return PurePosixPath(path[:2].lower() + path[2:] if is_on_drive else path)

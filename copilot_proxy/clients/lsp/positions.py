@@ -1,6 +1,6 @@
-"""Between the protocol's positions and places in a text.
+"""Converts the protocol's positions to offsets in a text.
 
-pygls has its own, which counts a character at a time, and takes a form feed for a line's end.
+pygls's own converter counts a character at a time, and takes a form feed for a line's end.
 """
 
 import re
@@ -48,6 +48,6 @@ def offset_of(text: str, position: Position, encoding: str) -> int:
 
 
 def split_at(text: str, position: Position, encoding: str) -> Sides:
-    """With line feeds."""
+    """Split a text at a position, and turn its line ends into line feeds."""
     offset = offset_of(text, position, encoding)
     return Sides(with_line_feeds(text[:offset]), with_line_feeds(text[offset:]))

@@ -1,4 +1,8 @@
-"""pygls's protocol, mended in two places."""
+"""Makes pygls place edits exactly, and answer a request that it cannot parse.
+
+pygls has no public way to replace its workspace or to send an error from outside a handler. So this
+uses its `_workspace` and `_send_response`, and pyproject.toml pins its version.
+"""
 
 from collections.abc import Generator
 from typing import Any

@@ -1,4 +1,4 @@
-"""Which passages of other files have most to do with the code at the cursor."""
+"""Ranks passages of other files by the names that they share with the code at the cursor."""
 
 import math
 import re
@@ -8,10 +8,8 @@ from functools import lru_cache
 from pathlib import PurePath
 from typing import NamedTuple
 
-from copilot_proxy.clients.lsp.positions import with_line_feeds
+from copilot_proxy.clients.lsp.open_files import MAX_OTHER_FILES
 
-MAX_FILES = 32
-MAX_FILE_LENGTH = 200_000  # a longer one is seldom written by hand
 PASSAGE_LINES = 16
 MAX_PASSAGE_LENGTH = 800
 MIN_SHARED_NAMES = 2
@@ -34,12 +32,11 @@ class Passage(NamedTuple):
 
 
 def rank(nearby: str, files: Mapping[str, str]) -> list[Passage]:
-    """Each file's best passage, best first. A name counts for more the fewer passages have it."""
+    """Return each file's best passage, best first. A rare name counts for more."""
     wanted = _names(nearby)
     candidates = [
         (Passage(path, passage), wanted & names, len(names))
-        for path, text in list(files.items())[-MAX_FILES:]
-        if len(text) <= MAX_FILE_LENGTH
+        for path, text in files.items()
         for passage, names in _passages(path, text)
     ]
     counts = Counter(name for _, shared, _ in candidates for name in shared)
@@ -55,10 +52,10 @@ def rank(nearby: str, files: Mapping[str, str]) -> list[Passage]:
     return list(best.values())
 
 
-@lru_cache(maxsize=2 * MAX_FILES)
+@lru_cache(maxsize=2 * MAX_OTHER_FILES)
 def _passages(path: str, text: str) -> list[tuple[str, frozenset[str]]]:
-    """They overlap by half, so that a short function is whole in one of them."""
-    lines = with_line_feeds(text).split("\n")
+    """Cut a text into passages that overlap by half, so that a short function is whole in one."""
+    lines = text.split("\n")
     step = PASSAGE_LINES // 2
     passages = []
     for start in range(0, max(len(lines) - step, 1), step):

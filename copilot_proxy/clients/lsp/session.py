@@ -66,7 +66,7 @@ class EditorSession:
     async def complete_inline(
         self, params: types.InlineCompletionParams
     ) -> types.InlineCompletionList | None:
-        """None when superseded: Neovim shows whichever list arrives last, even an empty one."""
+        """Return None if superseded: Neovim shows the list that arrives last, even an empty one."""
         if not (document := self._files.find(params.text_document.uri)):
             return types.InlineCompletionList([])
         is_by_hand = params.context.trigger_kind == types.InlineCompletionTriggerKind.Invoked
@@ -83,7 +83,7 @@ class EditorSession:
         return types.InlineCompletionList([ghost_text(each, cursor, selected) for each in found])
 
     async def complete_in_menu(self, params: types.CompletionParams) -> types.CompletionList:
-        """Nothing is reported, as these editors do not tell of an acceptance: the server infers."""
+        """Report no view: these editors do not tell of an acceptance, so the server infers it."""
         entries = []
         if document := self._files.find(params.text_document.uri):
             sides = self._files.sides(document, params.position)
