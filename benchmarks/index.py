@@ -66,7 +66,7 @@ def _megabytes() -> float:
 def open_project(root: Path, tokenizer: Tokenizer) -> tuple[Projects, float, float]:
     """With the seconds until it is ready, and the most memory meanwhile."""
     started_at, peak = time.perf_counter(), 0.0
-    projects = Projects([root], is_private=lambda: False)
+    projects = Projects([root])
     projects.tokenize_with(tokenizer)
     while not projects.workspaces[root].is_ready:
         peak = max(peak, _megabytes())
@@ -94,7 +94,9 @@ def time_a_save(projects: Projects, root: Path, path: Path, name: str) -> float:
 
     started_at = time.perf_counter()
     (root / path).write_text(f"def {name}():\n    pass\n", "utf-8")
-    while not is_counted(look_up(CursorText(f"{name}(", "", "new.py"), projects.visible(), None)):
+    while not is_counted(
+        look_up(CursorText(f"{name}(", "", str(root / "new.py")), projects.visible(), None)
+    ):
         time.sleep(0.02)
     return time.perf_counter() - started_at
 

@@ -1,4 +1,4 @@
-"""The text that is counted for a cursor, and what each part of it weighs."""
+"""Gathers and weighs the text in which token sequences are counted for a cursor."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ REACH = 250_000  # characters of the open file, on each side of the cursor
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)
 class Counted:
-    """It holds for as long as the cursor stays on its line."""
+    """The token ids to count in, for as long as the cursor stays on its line."""
 
     files: Mapping[File, Use]
     others: tuple[Corpus, ...]
@@ -28,8 +28,13 @@ class Counted:
     below: TokenIds
     tokens_per_character: float  # in the open file
 
+    @property
+    def num_bytes(self) -> int:
+        others = sum(corpus.ids.nbytes + corpus.keys.nbytes for corpus in self.others)
+        return others + self.above.nbytes + self.below.nbytes
+
     def for_prompt(self, prompt: Prompt, tokenizer: Tokenizer) -> Counts:
-        """Less what the prompt shows, from which the model copies well enough by itself."""
+        """Leave out the text that the prompt shows: the model copies that well by itself."""
         prefix, suffix = prompt.shown[:2] if prompt.shown else ("", None)
         num_above = round((prefix.rfind("\n") + 1) * self.tokens_per_character)
         num_below = round(len(suffix or "") * self.tokens_per_character)
@@ -44,7 +49,7 @@ class Counted:
 def count(
     view: View, whole: CursorText, own: File | None, candidates: Mapping[File, Use]
 ) -> Counted:
-    """Takes the other files in their order, as many as there is room for."""
+    """Gather the open file, and as many of the candidates, in order, as there is room for."""
     sizes = accumulate((file.size for file in candidates), initial=0)
     files = {
         f: use

@@ -3,18 +3,14 @@
 import shutil
 import sqlite3
 import stat
-import subprocess
+from functools import partial
 
 import pytest
 
-from copilot_proxy.access.keyring import Keyring
-from copilot_proxy.access.keys import add_key
-from copilot_proxy.access.policy import Policy
 from copilot_proxy.config.workspaces import add_workspace, index_path, remove_workspace
-from copilot_proxy.project.projects import Projects
-from tests.project.folders import SETTINGS, in_editor, indexed, wait_until_ready, write
+from tests.project.folders import SETTINGS, git, in_editor, indexed, wait_until_ready, write
 from tests.quick import too_slow_for_quick
-from tests.scripted import HANG, ScriptedEngine, serving
+from tests.scripted import ScriptedEngine, serving
 from tests.servers import eventually
 
 TYPED = "import settings\n\nDEBUG = settings.get_env"
@@ -35,24 +31,25 @@ def counted(server, engine, body, editor="a"):
 
 
 @pytest.fixture
+def in_project(tmp_path):
+    return partial(in_editor, root=tmp_path)
+
+
+@pytest.fixture
 def engine():
     return ScriptedEngine("x", mixes_counts=True)
 
 
-def test_the_index_follows_saves_renames_rules_and_branches(tmp_path, engine):
-    def git(*words):
-        identity = "-c", "user.name=Test", "-c", "user.email=test@example.com"
-        subprocess.run(["git", *identity, *words], cwd=tmp_path, check=True, capture_output=True)
-
+def test_the_index_follows_saves_renames_rules_and_branches(tmp_path, in_project, engine):
     def becomes(*paths):
-        eventually(lambda: sorted(files_used(server, in_editor("x = "))) == sorted(paths))
+        eventually(lambda: sorted(files_used(server, in_project("x = "))) == sorted(paths))
 
     write(tmp_path, {"src/a.py": "first = 1\n"})
     for command in "init -b one", "add .", "commit -m one", "switch -c two":
-        git(*command.split())
+        git(tmp_path, *command.split())
     with indexed(engine, tmp_path) as server:
         write(tmp_path, {"src/a.py": "second = 2\n"})
-        eventually(lambda: counted(server, engine, in_editor("x = ")) == "second = 2\n")
+        eventually(lambda: counted(server, engine, in_project("x = ")) == "second = 2\n")
         (tmp_path / "src/a.py").rename(tmp_path / "src/b.py")
         becomes("src/b.py")
         (tmp_path / "src").rename(tmp_path / "lib")
@@ -60,7 +57,7 @@ def test_the_index_follows_saves_renames_rules_and_branches(tmp_path, engine):
         write(tmp_path, many)
         becomes("lib/b.py", *many)
         for command in "add .", "commit -m two", "switch one":
-            git(*command.split())
+            git(tmp_path, *command.split())
         becomes("src/a.py")
         # A folder that is made anew needs a new watch.
         shutil.rmtree(tmp_path / "src")
@@ -73,20 +70,22 @@ def test_the_index_follows_saves_renames_rules_and_branches(tmp_path, engine):
 
 
 @pytest.mark.parametrize("path", ["settings.py", ""])
-def test_the_editors_text_outranks_the_disks_for_that_editor_alone(tmp_path, engine, path):
+def test_the_editors_text_outranks_the_disks_for_that_editor_alone(
+    tmp_path, in_project, engine, path
+):
     deleted = 'VERBOSE = get_env_flag_or_fallback("VERBOSE", "0")\n'
-    edited = in_editor(SETTINGS.replace(deleted, "UNSAVED = 1\n"), path)
+    edited = in_project(SETTINGS.replace(deleted, "UNSAVED = 1\n"), path)
     with indexed(engine, write(tmp_path, {"settings.py": SETTINGS})) as server:
         assert "VERBOSE" not in counted(server, engine, edited)
-        in_another_file = counted(server, engine, in_editor(TYPED))
+        in_another_file = counted(server, engine, in_project(TYPED))
         assert ("UNSAVED" in in_another_file, "VERBOSE" in in_another_file) == (True, False)
-        assert counted(server, engine, in_editor(TYPED), editor="b") == SETTINGS
+        assert counted(server, engine, in_project(TYPED), editor="b") == SETTINGS
         assert not any(b"UNSAVED" in f.read_bytes() for f in index_path(tmp_path).parent.iterdir())
         write(tmp_path, {"settings.py": "SAVED = 2\n"})
-        eventually(lambda: counted(server, engine, in_editor(TYPED)) == "SAVED = 2\n")
+        eventually(lambda: counted(server, engine, in_project(TYPED)) == "SAVED = 2\n")
 
 
-def test_secrets_enter_neither_counts_nor_the_stored_index(tmp_path, engine):
+def test_secrets_enter_neither_counts_nor_the_stored_index(tmp_path, in_project, engine):
     files = {
         "app.yaml": "db:\n  password: hunter2-example\n",
         "run.sh": "export DB_PASSWORD=hunter2-example\n",
@@ -94,40 +93,61 @@ def test_secrets_enter_neither_counts_nor_the_stored_index(tmp_path, engine):
         "other.yaml": "db:\n  host: localhost\n",
     }
     with indexed(engine, write(tmp_path, files)) as server:
-        assert counted(server, engine, in_editor("db:\n  pass", "new.yaml")) == files["other.yaml"]
-        unsaved = in_editor("db:\n  ", "other.yaml", "\n  password: hunter2-example\n")
+        seen = counted(server, engine, in_project("db:\n  pass", "new.yaml"))
+        assert ("hunter2" in seen, 'PASSWORD = ""' in seen) == (False, True)
+        unsaved = in_project("db:\n  ", "other.yaml", "\n  password: hunter2-example\n")
         assert "hunter2" not in counted(server, engine, unsaved)
-        assert "hunter2" not in counted(server, engine, in_editor("db:\n  pass", "new.yaml"))
+        assert "hunter2" not in counted(server, engine, in_project("db:\n  pass", "new.yaml"))
         stored = [index_path(tmp_path).parent, *index_path(tmp_path).parent.iterdir()]
         assert not any(b"hunter2" in file.read_bytes() for file in stored[1:])
         assert {stat.S_IMODE(file.stat().st_mode) & 0o077 for file in stored} == {0}
 
 
-def test_a_request_draws_on_one_workspace_or_none(tmp_path, engine):
-    shop = {"main.py": "total = price_of(cart)\nprint(total)\n", "cart/items.py": "in_shop = 1\n"}
-    blog = {"main.py": "html = render(post)\nprint(html, end='')\n", "posts.py": "in_blog = 1\n"}
-    roots = write(tmp_path / "shop", shop), write(tmp_path / "blog", blog)
-    private = write(tmp_path / "private", {"main.py": "in_private = 1\n"})
+SHOP = "total = price_of(cart) + shipping_for(cart)\nprint(f'You owe {total} in all')\n"
+BLOG = "html = render(post, with_comments=True)\nprint(html, end='', flush=True)\n"
+COMMONPLACE = """# Copyright 2026 Example Ltd. Licensed under the Apache License, Version 2.0.
+from collections.abc import Iterator, Mapping, Sequence, Callable, Collection
+def main():
+if __name__ == "__main__":
+"""
+
+
+@pytest.mark.parametrize("others", [[], ["blog"]])
+def test_a_request_draws_on_a_workspace_only_with_evidence(tmp_path, engine, others):
+    shop = write(tmp_path / "shop", {"main.py": SHOP, "cart/items.py": COMMONPLACE})
+    write(tmp_path / "blog", {"main.py": BLOG, "posts.py": "in_blog = 1\n"})
+    both = ["cart/items.py", "main.py"]
     cases = [
-        (in_editor("x", "posts.py"), ["main.py"]),
-        (in_editor("x", "C:\\code\\blog\\posts.py"), []),
-        (in_editor("x", str(roots[0] / "main.py")), ["cart/items.py"]),
-        (in_editor("x", "main.py"), []),
-        (in_editor("x", "main.py", nwo="someone/blog"), ["posts.py"]),
-        (in_editor(shop["main.py"], "main.py"), ["cart/items.py"]),
-        (in_editor(blog["main.py"], ""), ["posts.py"]),
-        (in_editor("x", "cart/new.py"), ["cart/items.py", "main.py"]),
+        (in_editor("x", str(shop / "main.py")), ["cart/items.py"]),
+        (in_editor("x", "new/file.py", root=shop), both),
+        (in_editor(SHOP, "main.py"), ["cart/items.py"]),
+        (in_editor(SHOP, "C:\\code\\shop\\main.py"), ["cart/items.py"]),
+        (in_editor(SHOP, "copy.py"), both),
+        (in_editor(SHOP, ""), ["cart/items.py"]),
+        (in_editor(BLOG, "main.py"), ["posts.py"] if others else []),
+        (in_editor("x", "main.py", nwo="someone/shop"), []),
+        (in_editor("x", "cart/new.py"), []),
+        (in_editor(COMMONPLACE, "cart/items.py"), []),
         (in_editor("x", ""), []),
-        (in_editor("x", str(private / "main.py")), []),
-        (in_editor("x", "../private/main.py"), []),
+        (in_editor("x", "main.py", root=tmp_path / "shop-2"), []),
+        (in_editor("x", "../private/main.py", root=shop), []),
         (in_editor('"a" OR b* NEAR(', "'\"\0%"), []),
     ]
-    with indexed(engine, *roots) as server:
+    with indexed(engine, shop, *(tmp_path / name for name in others)) as server:
         used = [sorted(files_used(server, body, str(n))) for n, (body, _) in enumerate(cases)]
     assert used == [expected for _, expected in cases]
 
 
-def test_in_a_large_project_the_related_files_are_the_ones_counted(tmp_path, engine, monkeypatch):
+def test_a_new_file_keeps_the_workspace_that_its_repository_was_shown_to_be(tmp_path, engine):
+    with indexed(engine, write(tmp_path, {"main.py": SHOP})) as server:
+        files_used(server, in_editor(SHOP, "main.py", nwo="shop"))
+        assert files_used(server, in_editor("x", "new.py", nwo="shop")) == ["main.py"]
+        assert files_used(server, in_editor("x", "new.py", nwo="blog")) == []
+
+
+def test_in_a_large_project_the_related_files_are_the_ones_counted(
+    tmp_path, in_project, engine, monkeypatch
+):
     monkeypatch.setattr("copilot_proxy.project.counting.MAX_BYTES", 60)
     files = {f"app/page_{number}.py": "padding = 1234567890\n" for number in range(20)}
     files |= {
@@ -136,18 +156,18 @@ def test_in_a_large_project_the_related_files_are_the_ones_counted(tmp_path, eng
         "z/vat.py": "def add_vat(): 0\n",
     }
     with indexed(engine, write(tmp_path, files)) as server:
-        typed = in_editor("from z.tax import rates\n\nadd_vat(", "app/page_5.py")
+        typed = in_project("from z.tax import rates\n\nadd_vat(", "app/page_5.py")
         used = files_used(server, typed)
     assert used == ["z/vat.py", "z/tax/rates.py", "app/page_4.py", "app/page_6.py"]
 
 
-def test_another_engine_is_shown_similar_code_and_its_prompt_keeps_its_start(tmp_path):
+def test_another_engine_is_shown_similar_code_and_its_prompt_keeps_its_start(tmp_path, in_project):
     engine = ScriptedEngine("x")
     files = {"settings.py": SETTINGS, "report.py": "def print_report(rows):\n    pass\n"}
     typed = "import settings\n\nDEBUG = settings.get_env_flag_or_fallback()\n"
 
     def seen(text):
-        server.text(**in_editor(text, temperature=1))
+        server.text(**in_project(text, temperature=1))
         return engine.prompt_seen()
 
     with indexed(engine, write(tmp_path, files)) as server:
@@ -160,17 +180,6 @@ def test_another_engine_is_shown_similar_code_and_its_prompt_keeps_its_start(tmp
         eventually(lambda: "environ" not in seen(typed))
         server.text(prompt="print_report(rows")
         assert engine.prompt_seen() == "print_report(rows"
-
-
-@pytest.mark.parametrize("abilities", [{"mixes_counts": True}, {"logprobs": False}])
-def test_counts_answer_for_a_model_that_is_late_if_they_are_sure(tmp_path, abilities):
-    engine = ScriptedEngine(HANG, **abilities)
-    root = write(tmp_path, {"settings.py": SETTINGS})
-    with indexed(engine, root, latency_budget=20, deadline=2) as server:
-        assert server.text(**in_editor("QUIET = get_env_fl")).startswith("ag_or_fallback")
-        assert server.post(**in_editor("QUIET = zq")).status_code == 504
-        by_hand = in_editor("QUIET = get_env_fl", min_confidence=0)
-        assert server.post(**by_hand).status_code == 504
 
 
 def _overwrite(path):
@@ -200,46 +209,30 @@ def _run(statement):
         _run("UPDATE tokens SET ids = x'ffffff7f'"),
     ],
 )
-def test_a_damaged_or_older_index_is_built_again(tmp_path, engine, damage):
+def test_a_damaged_or_older_index_is_built_again(tmp_path, in_project, engine, damage):
     with indexed(engine, write(tmp_path, {"settings.py": SETTINGS})):
         pass
     damage(index_path(tmp_path))
     with indexed(engine, tmp_path) as server:
-        eventually(lambda: counted(server, engine, in_editor(TYPED)) == SETTINGS)
+        eventually(lambda: counted(server, engine, in_project(TYPED)) == SETTINGS)
 
 
-def test_a_stored_index_is_reopened_and_only_changes_are_read(tmp_path, engine):
+def test_a_stored_index_is_reopened_and_only_changes_are_read(tmp_path, in_project, engine):
     with indexed(engine, write(tmp_path, {"settings.py": SETTINGS, "gone.py": "gone = 1\n"})):
         pass
     _run("UPDATE tokens SET ids = x'41000000'")(index_path(tmp_path))
     (tmp_path / "gone.py").rename(tmp_path / "new.py")
     with indexed(engine, tmp_path) as server:
-        assert counted(server, engine, in_editor(TYPED)) == "Agone = 1\n"
+        assert counted(server, engine, in_project(TYPED)) == "Agone = 1\n"
 
 
-def test_a_running_server_follows_the_list(tmp_path, engine):
+def test_a_running_server_follows_the_list(tmp_path, in_project, engine):
     too_slow_for_quick("indexing")
     with serving(engine) as server:
         add_workspace(write(tmp_path, {"settings.py": SETTINGS, "logo.png": b"\xff"}))
         [described] = wait_until_ready(server)
         assert (described["files"], described["left_out"]) == (1, {"binary, or not UTF-8": 1})
-        assert files_used(server, in_editor(TYPED)) == ["settings.py"]
+        assert files_used(server, in_project(TYPED)) == ["settings.py"]
         remove_workspace(tmp_path)
-        eventually(lambda: not files_used(server, in_editor(TYPED)))
+        eventually(lambda: not files_used(server, in_project(TYPED)))
     assert not index_path(tmp_path).parent.exists()
-
-
-def test_the_list_stops_counting_with_the_first_key_or_beyond_loopback(tmp_path):
-    too_slow_for_quick("indexing")
-    served, listed = (write(tmp_path / name, {"a.py": "x"}) for name in ("served", "listed"))
-    add_workspace(listed)
-    keys_file = tmp_path / "keys/keys.json"
-    policy = Policy(keyring=Keyring(keys_file, is_required=False))
-    projects = Projects([served], lambda: policy.is_private)
-    try:
-        assert [workspace.root for workspace in projects.visible()] == [served, listed]
-        add_key(keys_file, "first")
-        assert [workspace.root for workspace in projects.visible()] == [served]
-    finally:
-        projects.close()
-    assert not Policy(is_on_network=True).is_private

@@ -6,27 +6,35 @@ import pytest
 from tests.project.folders import SETTINGS, in_editor, wait_until_ready, write
 from tests.servers import eventually, running_server
 
-TYPED = "import sys\n\nimport settings\n\nDEBUG = settings.get_env"
+SAVED = """import sys
+
+import settings
+
+PROGRAM_NAME = sys.argv[0].rpartition("/")[2]
+ARGUMENTS = sys.argv[1:]
+"""
+TYPED = SAVED + "DEBUG = settings.get_env"
 NAME = "_flag_or_fallback"
 
 
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
-    return write(tmp_path_factory.mktemp("shop"), {"settings.py": SETTINGS, "app.py": "import sys"})
+    return write(tmp_path_factory.mktemp("shop"), {"settings.py": SETTINGS, "app.py": SAVED})
 
 
 @pytest.fixture(scope="module")
 def server(smollm2_gguf, root):
-    flags = "--model", smollm2_gguf, "--context", 1024, "--workspace", root, "--without", "guesses"
+    flags = "--model", smollm2_gguf, "--context", 1024, "--workspace", root
     with running_server(*flags) as server:
         wait_until_ready(server)
         yield server
 
 
 @pytest.mark.parametrize("path", ["app.py", "not/saved/yet.py", ""])
-def test_a_name_from_another_file_comes_out_right(server, path):
-    assert server.text(**in_editor(TYPED, path)).startswith(NAME)
-    assert server.streamed_text(**in_editor(TYPED, path)).startswith(NAME)
+def test_a_name_from_another_file_comes_out_right(server, root, path):
+    body = in_editor(TYPED, path, root=root)
+    assert server.text(**body).startswith(NAME)
+    assert server.streamed_text(**body).startswith(NAME)
 
 
 def test_every_dialect_gains(server):
@@ -60,7 +68,7 @@ def test_no_reply_holds_a_mixed_score(server):
 
 
 def test_a_save_changes_the_answer_to_the_same_request(server, root):
-    typed = in_editor("import depot\n\nstock = depot.count_items")
+    typed = in_editor("import depot\n\nstock = depot.count_items", root=root)
     for name in "_on_shelf_nine", "_in_the_cellar":
         code = f"def count_items{name}():\n    return 0\n\n\nTOTAL = count_items{name}()\n"
         write(root, {"depot.py": code})

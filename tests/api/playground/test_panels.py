@@ -77,7 +77,7 @@ def test_the_project_files_that_were_used_are_named(playground, tmp_path):
     with indexed(ScriptedEngine("x", mixes_counts=True), root) as server:
         playground.open(server.url)
         playground.page.get_by_text("Your file", exact=True).click()
-        playground.page.get_by_label("Its path").fill("app.py")
+        playground.page.get_by_label("Its path").fill(str(root / "app.py"))
         playground.code.focus()
         playground.write("import settings\n\nDEBUG = settings.get_env")
         files = playground.page.locator("#project-files li")
