@@ -6,35 +6,7 @@ from pathlib import PurePath
 
 from tree_sitter import Language
 
-# A grammar's name, and what else stands for it: editors' language ids, extensions and file names.
-_ALIASES = {
-    "bash": "shellscript shell sh zsh",
-    "c": "",
-    "c_sharp": "csharp cs",
-    "cpp": "h cc cxx hh hpp hxx cuda-cpp cu",
-    "css": "",
-    "go": "",
-    "html": "htm vue svelte",
-    "java": "",
-    "javascript": "js mjs cjs jsx javascriptreact",
-    "json": "jsonc",
-    "kotlin": "kt kts",
-    "lua": "",
-    "make": "makefile gnumakefile mk",
-    "markdown": "md",
-    "php": "",
-    "python": "py pyi",
-    "ruby": "rb rakefile gemfile",
-    "rust": "rs",
-    "sql": "",
-    "swift": "",
-    "toml": "",
-    "tsx": "typescriptreact",
-    "typescript": "ts mts cts",
-    "xml": "svg xsd xsl",
-    "yaml": "yml dockercompose",
-}
-_NAMES = {alias: name for name, aliases in _ALIASES.items() for alias in (name, *aliases.split())}
+from copilot_proxy.languages.syntax import find_language
 
 # The packages that hold several grammars, and the function for the one that we want.
 _SHARED_PACKAGES = {
@@ -46,9 +18,7 @@ _SHARED_PACKAGES = {
 
 
 def grammar_name(path: str | PurePath, language: str = "") -> str | None:
-    """By an editor's id for the language, or else by the file's extension or name."""
-    ending = str(path).replace("\\", "/").rpartition("/")[2].rpartition(".")[2]
-    return _NAMES.get(language.lower()) or _NAMES.get(ending.lower())
+    return find_language(language, str(path)).grammar
 
 
 def grammar_for(path: str | PurePath) -> Language | None:

@@ -1,11 +1,10 @@
-"""Each language's grammar, comments and quotes."""
+"""The known languages, with the names, grammar, comments and quotes of each."""
 
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import lru_cache
-
-from copilot_proxy.languages.grammars import grammar_name
+from typing import NamedTuple
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,18 +27,62 @@ SQL = Syntax("--", ("/*", '"', "'"))
 LISP = Syntax(";", ('"',))
 MARKUP = Syntax("//", ("<!--", '"'), r"\\.|://", grammar="html")
 
-# By VS Code's language id, or by file extension.
-_NAMES = {
-    PYTHON: "python py pyi julia jl elixir ex toml",
-    SHELL: "shellscript shell sh bash zsh ruby rb perl pl r yaml yml dockerfile make cmake",
-    C: "c h cpp cc hpp cuda-cpp cu c_sharp go java kotlin kt rust rs scala swift zig",
-    SCRIPT: "javascript js mjs javascriptreact jsx typescript ts typescriptreact tsx php dart",
-    DASHES: "lua haskell hs",
-    SQL: "sql",
-    LISP: "clojure clj lisp el scheme scm",
-    MARKUP: "html xml",
-}
-_BY_NAME = {name: syntax for syntax, names in _NAMES.items() for name in names.split()}
+
+class Language(NamedTuple):
+    name: str  # under which the statistics count it
+    aliases: str  # editors' ids for it, and its files' extensions and names
+    syntax: Syntax | None = None  # None: it is inferred from the text
+    grammar: str | None = None  # tree-sitter's
+
+
+_LANGUAGES = (
+    Language("c", "c", C, "c"),
+    Language("c", "h", C, "cpp"),  # a header may hold either language
+    Language("clojure", "clojure clj cljs", LISP),
+    Language("cmake", "cmake", SHELL),
+    Language("cpp", "cpp c++ cc cxx hh hpp hxx cuda-cpp cu", C, "cpp"),
+    Language("csharp", "csharp c_sharp c# cs", C, "c_sharp"),
+    Language("css", "css", grammar="css"),
+    Language("css", "scss less"),
+    Language("dart", "dart", SCRIPT),
+    Language("dockerfile", "dockerfile", SHELL),
+    Language("elixir", "elixir ex exs", PYTHON),
+    Language("go", "go", C, "go"),
+    Language("haskell", "haskell hs", DASHES),
+    Language("html", "html htm", MARKUP, "html"),
+    Language("java", "java", C, "java"),
+    Language("javascript", "javascript javascriptreact js jsx mjs cjs", SCRIPT, "javascript"),
+    Language("json", "json jsonc", grammar="json"),
+    Language("julia", "julia jl", PYTHON),
+    Language("kotlin", "kotlin kt kts", C, "kotlin"),
+    Language("latex", "latex tex"),
+    Language("lisp", "lisp emacs-lisp el scheme scm", LISP),
+    Language("lua", "lua", DASHES, "lua"),
+    Language("makefile", "makefile gnumakefile make mk", SHELL, "make"),
+    Language("markdown", "markdown md", grammar="markdown"),
+    Language("perl", "perl pl pm", SHELL),
+    Language("php", "php", SCRIPT, "php"),
+    Language("powershell", "powershell ps1"),
+    Language("python", "python py pyi", PYTHON, "python"),
+    Language("python", "ipynb"),  # its cells may be in any language
+    Language("r", "r", SHELL),
+    Language("ruby", "ruby rb rakefile gemfile", SHELL, "ruby"),
+    Language("rust", "rust rs", C, "rust"),
+    Language("scala", "scala", C),
+    Language("shell", "shell shellscript sh bash zsh", SHELL, "bash"),
+    Language("sql", "sql", SQL, "sql"),
+    Language("svelte", "svelte", MARKUP, "html"),
+    Language("swift", "swift", C, "swift"),
+    Language("terraform", "terraform hcl tf"),
+    Language("toml", "toml", PYTHON, "toml"),
+    Language("typescript", "typescript ts mts cts", SCRIPT, "typescript"),
+    Language("typescript", "typescriptreact tsx", SCRIPT, "tsx"),
+    Language("vue", "vue", MARKUP, "html"),
+    Language("xml", "xml svg xsd xsl", MARKUP, "xml"),
+    Language("yaml", "yaml yml dockercompose", SHELL, "yaml"),
+    Language("zig", "zig", C),
+)
+_BY_ALIAS = {alias: language for language in _LANGUAGES for alias in language.aliases.split()}
 
 # For clients that name no language: the ends and starts of lines give it away.
 _SIGNS = {
@@ -50,17 +93,21 @@ _SIGNS = {
 }
 
 
-def find_syntax(language: str, path: str, *texts: str) -> Syntax:
-    named, grammar = _look_up(language, path)
-    syntax = named or max(_SIGNS, key=sum(map(_count_signs, texts), Counter[Syntax]()).__getitem__)
+def find_language(language_id: str, path: str) -> Language:
+    """Look a file up by the editor's id for its language, and then by its extension or name."""
+    ending = path.replace("\\", "/").rpartition("/")[2].rpartition(".")[2]
+    by_path = _BY_ALIAS.get(ending.lower(), Language("other", ""))
+    by_id = _BY_ALIAS.get(language_id.lower(), by_path)
+    return by_id._replace(
+        syntax=by_id.syntax or by_path.syntax, grammar=by_id.grammar or by_path.grammar
+    )
+
+
+def find_syntax(language_id: str, path: str, *texts: str) -> Syntax:
+    """Return the file's syntax. For an unknown language, it is inferred from the texts."""
+    _, _, known, grammar = find_language(language_id, path)
+    syntax = known or max(_SIGNS, key=sum(map(_count_signs, texts), Counter[Syntax]()).__getitem__)
     return replace(syntax, grammar=grammar) if grammar else syntax
-
-
-@lru_cache(256)
-def _look_up(language: str, path: str) -> tuple[Syntax | None, str | None]:
-    grammar = grammar_name(path, language)
-    names = language.lower(), path.rpartition(".")[2].lower(), grammar
-    return next((_BY_NAME[name] for name in names if name in _BY_NAME), None), grammar
 
 
 @lru_cache(256)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal, TypeVar
 
-from copilot_proxy.usage.languages import LANGUAGES, OTHER
+from copilot_proxy.languages.syntax import find_language
 from copilot_proxy.usage.store import Cell
 
 EventType = Literal["view", "select", "dismiss"]
@@ -106,7 +106,8 @@ class Ledger:
         answer = Answer(
             id=completion_id,
             texts=texts,
-            row=(owner, date.today().isoformat(), _name_language(language, path)),
+            # Only known names are counted, so that no client can add rows of its own.
+            row=(owner, date.today().isoformat(), find_language(language, path).name),
             anchor=_end_of(prefix, ANCHOR_LENGTH),
             screen=screen,
             is_ahead=is_ahead,
@@ -189,11 +190,6 @@ class Ledger:
                 self.unsaved[Cell(*suggestion.row, measure)] += change
                 self.has_changed.set()
         suggestion.counted = counts
-
-
-def _name_language(language: str, path: str) -> str:
-    extension = path.rpartition("/")[2].rpartition(".")[2]
-    return LANGUAGES.get(language.lower()) or LANGUAGES.get(extension.lower(), OTHER)
 
 
 def _end_of(prefix: str, length: int) -> str:
