@@ -57,19 +57,21 @@ class ScriptedEngine:
             raise self.failure
 
     async def generate(self, job):
+        # Read now: a test may set the next job's script as soon as it sees that this one started.
+        script = self.script
         self.jobs.append(job)
         self.started.set()
         try:
             yield PromptRead(0)
             if job.forced_start:
                 yield Token(job.forced_start)
-            for step in self.script[: job.max_new_tokens]:
+            for step in script[: job.max_new_tokens]:
                 self.num_steps += 1
                 marker_id = isinstance(step, str) and self.model.tokenizer.markers.get(step)
                 if marker_id and marker_id in job.end_ids:
                     break
                 yield Token(b"", marker_id) if marker_id else await _play(step)
-            yield Finish("length" if len(self.script) >= job.max_new_tokens else "stop")
+            yield Finish("length" if len(script) >= job.max_new_tokens else "stop")
         finally:
             self.closed.set()
 
