@@ -2,38 +2,59 @@
 
 import asyncio
 import json
-import logging
 from collections.abc import AsyncGenerator, Awaitable, Mapping
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import TypeVar
 
-import anyio
 from fastapi import Request, Response
-from sse_starlette import EventSourceResponse, ServerSentEvent
+from sse_starlette import ServerSentEvent
 from starlette.requests import ClientDisconnect
+from starlette.responses import StreamingResponse
+from starlette.types import Receive, Scope, Send
 
 from copilot_proxy.api.dialects.body import Json
 
 T = TypeVar("T")
 
 EVENT_STREAM = "text/event-stream"
-DONE = ServerSentEvent("[DONE]", sep="\n")
+DONE = ServerSentEvent("[DONE]", sep="\n").encode()  # editors split events at LF alone
+# The last of these keeps nginx from holding events back.
+STREAM_HEADERS = {
+    "Content-Type": EVENT_STREAM,
+    "Cache-Control": "no-cache",
+    "X-Accel-Buffering": "no",
+}
 
-logging.getLogger("sse_starlette").setLevel(logging.INFO)  # its debug lines quote each event
 
+class EventStream(StreamingResponse):
+    """Sends events until they end or the client hangs up, and then closes their generator.
 
-class EventStream(EventSourceResponse):
-    @staticmethod
-    async def _listen_for_exit_signal() -> None:
-        # The library would cut every stream off at SIGTERM, where we let them finish, and its
-        # watcher would wake an idle server twice a second.
-        await anyio.sleep_forever()
+    sse-starlette's own response would cut streams off at SIGTERM, where we let them finish, and
+    its watcher for that would wake an idle server twice a second.
+    """
+
+    def __init__(
+        self, first: Json, rest: AsyncGenerator[Json, None], headers: Mapping[str, str]
+    ) -> None:
+        self._rest = rest
+        super().__init__(self._encode(first), headers={**STREAM_HEADERS, **headers})
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async with aclosing(self._rest):
+            with suppress(ClientDisconnect):
+                await _while_connected(receive, self.stream_response(send))
+
+    async def _encode(self, first: Json) -> AsyncGenerator[bytes, None]:
+        yield as_event(first)
+        async for event in self._rest:
+            yield as_event(event)
+        yield DONE
 
 
 async def whole_json(
     http: Request, reply: Awaitable[Json | list[Json]], headers: Mapping[str, str]
 ) -> Response:
-    body = _compact(await _while_connected(http, reply))
+    body = _compact(await _while_connected(http.receive, reply))
     return Response(body, headers=headers, media_type="application/json")
 
 
@@ -41,23 +62,12 @@ async def event_stream(
     http: Request, events: AsyncGenerator[Json, None], headers: Mapping[str, str]
 ) -> Response:
     # Until the first event is in hand, a failure can still be a status code.
-    first = await _while_connected(http, anext(events))
-
-    async def all_events() -> AsyncGenerator[ServerSentEvent, None]:
-        async with aclosing(events):
-            yield as_event(first)
-            async for event in events:
-                yield as_event(event)
-        yield DONE
-
-    # Editors split events at LF alone, and take a ping for a broken one.
-    headers = {"Content-Type": EVENT_STREAM, "Cache-Control": "no-cache", **headers}
-    return EventStream(all_events(), headers=headers, sep="\n", ping=0)
+    return EventStream(await _while_connected(http.receive, anext(events)), events, headers)
 
 
-def as_event(value: Json) -> ServerSentEvent:
+def as_event(value: Json) -> bytes:
     # Twinny splits each line at "data:", and would lose an event whose text holds it.
-    return ServerSentEvent(_compact(value).replace("data:", "data\\u003a"), sep="\n")
+    return ServerSentEvent(_compact(value).replace("data:", "data\\u003a"), sep="\n").encode()
 
 
 def _compact(value: Json | list[Json]) -> str:
@@ -65,9 +75,9 @@ def _compact(value: Json | list[Json]) -> str:
     return json.dumps(value, separators=(",", ":"), allow_nan=False)
 
 
-async def _while_connected(http: Request, work: Awaitable[T]) -> T:
+async def _while_connected(receive: Receive, work: Awaitable[T]) -> T:
     # Once the body has been read, the only message left to come is the hang-up.
-    working, hang_up = asyncio.ensure_future(work), asyncio.ensure_future(http.receive())
+    working, hang_up = asyncio.ensure_future(work), asyncio.ensure_future(receive())
     try:
         await asyncio.wait([working, hang_up], return_when=asyncio.FIRST_COMPLETED)
     finally:

@@ -105,9 +105,7 @@ class Failures:
             if head is None:
                 last_word = (await error_response(Request(scope), error))(scope, receive, send)
             elif (b"content-type", EVENT_STREAM.encode()) in head["headers"]:
-                ending = (
-                    as_event(describe_error(Request(scope), error).body).encode() + DONE.encode()
-                )
+                ending = as_event(describe_error(Request(scope), error).body) + DONE
                 last_word = send({"type": "http.response.body", "body": ending})
             else:
                 raise

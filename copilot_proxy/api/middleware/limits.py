@@ -1,4 +1,4 @@
-"""Limits on a connection, and on how much one caller may ask. No body is read before them."""
+"""Limits on a connection, and on how much one caller may ask. They apply before a body is read."""
 
 import asyncio
 import math
@@ -21,7 +21,11 @@ _HEAD_TOO_LONG = f"The headers are over the limit of {MAX_HEAD_BYTES} bytes."
 
 
 class BoundedProtocol(HttpToolsProtocol):
-    """By itself, uvicorn collects headers without end, and drops an upgrade request's body."""
+    """Limits the size and the time of a request's head, and serves a declined upgrade's body.
+
+    uvicorn has no option for either with httptools, so this builds on its protocol class, which is
+    not public. pyproject.toml therefore pins uvicorn, and tests/api/test_connections.py checks it.
+    """
 
     _is_in_head = True
     _num_unused = 0  # bytes since the last that were part of a body, or ended a head
@@ -57,7 +61,7 @@ class BoundedProtocol(HttpToolsProtocol):
             self._start_head_timer()
 
     def _parse(self, data: bytes) -> bytes:
-        """Returns what is still to be parsed."""
+        """Feed the parser, and return what must be fed to it again after a declined upgrade."""
         try:
             self.parser.feed_data(data)
         except httptools.HttpParserUpgrade as stop:
@@ -107,7 +111,7 @@ MINUTE = 60.0
 
 
 class RateLimiter:
-    """A token bucket that holds a minute's requests, kept as the time when it is full again."""
+    """Gives each caller a token bucket of a minute's requests, stored as the time it is full."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
@@ -127,7 +131,7 @@ class RateLimiter:
 
 
 class OpenRequests:
-    """Bounds the memory and the tokenizing that a caller can have ahead of the queue."""
+    """Limits a caller's open requests, and so the memory that it can hold ahead of the queue."""
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
