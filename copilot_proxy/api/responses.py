@@ -1,4 +1,4 @@
-"""Replies that are worked out only while their client stays connected."""
+"""Sends whole and streamed replies, and cancels their work if the client hangs up."""
 
 import asyncio
 import json

@@ -1,1 +1,1 @@
-"""Text to tokens and back: what the model sees, and what the user gets."""
+"""Turns a request into jobs for the engine, and the engine's tokens into text for the user."""

@@ -1,11 +1,11 @@
-"""One choice's tokens, turned into the text that may be sent."""
+"""Turns one choice's tokens into the text that may be sent."""
 
 import codecs
 from bisect import bisect_left
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from copilot_proxy.completion.confidence import Placed, sure_part
+from copilot_proxy.completion.confidence import PlacedToken, sure_part
 from copilot_proxy.completion.document import Document
 from copilot_proxy.engines.base import FinishReason, Job, PromptRead, Token
 from copilot_proxy.prompt.layout import Prompt
@@ -19,7 +19,7 @@ def utf8_decoder() -> codecs.IncrementalDecoder:
 
 
 class Choice:
-    """Whole characters only, nothing of a stop string, and for an editor only what fits."""
+    """Decodes tokens into whole characters, ends at a stop string, and trims for an editor."""
 
     def __init__(
         self,
@@ -34,20 +34,20 @@ class Choice:
         self._options = min_confidence, job.stops, job.max_new_tokens, job.sampling
         self._promised = ghost.rest_at(prompt.shown, self._options) if ghost else ""
         self.finish_reason: FinishReason | None = None
-        self.has_next_piece = False  # it was ended before the model was done
+        self.has_next_piece = False  # it ended before the model did, so a Tab may ask for more
         self.prefill: PromptRead | None = None
         self.earlier_prompt: Prompt | None = None
         self._decoder = utf8_decoder()
-        self._written = ""  # by the model, short of any stop
-        self._held = ""  # follows that, and may begin a stop
-        self._shown = ""  # the start of what was written
-        self.num_replaced = 0  # characters after the cursor that the text stands for
-        self._tokens: list[Placed] = []
+        self._written = ""  # the model's text, up to any stop string
+        self._held = ""  # follows that, and may be the start of a stop string
+        self._shown = ""  # the part of the written text that may be sent
+        self.num_replaced = 0  # characters after the cursor that the text replaces
+        self._tokens: list[PlacedToken] = []
         self._num_characters_sent = self._num_tokens_sent = 0
 
     @property
     def text(self) -> str:
-        """Only ever grows."""
+        """The text that may be sent. Later tokens only add to it."""
         text, document = self._shown, self.document
         if self.finish_reason and text and document.cursor and document.cursor.inserts_lines:
             text += "" if scan_for_stop(text, "\n", document.stops).stopped else "\n"
@@ -55,7 +55,7 @@ class Choice:
 
     @property
     def num_tokens(self) -> int:
-        """The tokens that begin in the text; those of a stop string are not the user's."""
+        """The number of tokens that begin in the text, which leaves out those of a stop string."""
         if self.finish_reason == "length":
             return len(self._tokens)
         return bisect_left(self._tokens, len(self._shown), key=lambda placed: placed[1])
@@ -65,7 +65,7 @@ class Choice:
         return len(self._tokens)
 
     @property
-    def tokens(self) -> list[Placed]:
+    def tokens(self) -> list[PlacedToken]:
         return self._tokens[: self.num_tokens]
 
     def as_ghost(self) -> GhostText | None:
@@ -74,7 +74,7 @@ class Choice:
 
     def add(self, step: Step) -> None:
         self.prefill, self.earlier_prompt = step.prefill, step.earlier_prompt
-        # Doubt may end the text at any token, and the rules must not have seen past that one.
+        # Low confidence may end the text at any token, and trimming must not see past that one.
         for tokens in [[token] for token in step.tokens] if self.min_confidence else [step.tokens]:
             if tokens and not self.finish_reason:
                 self._show("stop" if any(map(self._write, tokens)) else None)
@@ -85,8 +85,8 @@ class Choice:
         if step.is_overdue and self._is_scored and self._shown and not self.finish_reason:
             self.finish_reason, self.has_next_piece = "stop", True
 
-    def take_unsent(self) -> tuple[str, list[Placed]]:
-        """The text that it has gained since the last call, with its tokens."""
+    def take_unsent(self) -> tuple[str, list[PlacedToken]]:
+        """Return the text that has been added since the last call, with its tokens."""
         text = self.text[self._num_characters_sent :]
         if not text and not self.finish_reason:
             return "", []
@@ -100,7 +100,7 @@ class Choice:
         return bool(self.min_confidence and self._tokens and self._tokens[0][0].score)
 
     def _write(self, token: Token) -> bool:
-        """Returns whether it completes a stop string."""
+        """Append a token's text, and return whether it completes a stop string."""
         self._tokens.append((token, len(self._written) + len(self._held)))
         text = self._decoder.decode(token.data)
         if self.document.cursor:
@@ -138,7 +138,7 @@ class Choice:
             settled = trim(cursor, Draft(rest.text, is_over=True, is_piece=True))
             if len(settled.text) > len(sure.text):
                 draft, sure = settled, sure_part(settled, written, self._tokens, cursor, limit)
-        return Draft(sure.text, sure.is_over or draft.is_over, draft.passed)
+        return Draft(sure.text, sure.is_over or draft.is_over, draft.replaced_at)
 
 
 class Scan(NamedTuple):

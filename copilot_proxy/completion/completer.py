@@ -1,4 +1,4 @@
-"""The one way from a request to a completion."""
+"""Takes a request through every step of its completion."""
 
 import asyncio
 import logging
@@ -45,9 +45,10 @@ class Completer:
         projects: Projects | None = None,
         wake: Callable[[], Awaitable[object]] | None = None,
     ) -> None:
-        """With no family named, it is detected. The budget is in seconds, and 0 is no limit.
+        """Serve completions from an engine.
 
-        `wake` is awaited before each completion, for an engine that sleeps when idle.
+        With no `family`, it is detected. `latency_budget` is in seconds, and 0 is no limit. `wake`
+        is awaited before each completion, for an engine that sleeps when idle.
         """
         self.engine = engine
         self.restraint = restraint or policy or SuggestionPolicy()
@@ -79,8 +80,8 @@ class Completer:
         for source in request.prompts:
             read = partial(read_document, source, request, layout)
             document = await asyncio.to_thread(read) if is_large else read()
-            if document.place and workspaces:
-                context = await session.project.context_at(document.place, workspaces)
+            if document.cursor_text and workspaces:
+                context = await session.project.context_at(document.cursor_text, workspaces)
                 document = document.with_project(context, uses_snippets=uses_snippets)
             budget = self._budget_for(document, request, model)
             prompt = await session.windows.choose(

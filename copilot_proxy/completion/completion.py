@@ -1,4 +1,4 @@
-"""A request being answered: its choices run side by side, and their text leaves as it is made."""
+"""Runs a request's choices side by side, and sends their text as it is written."""
 
 import asyncio
 import secrets
@@ -19,7 +19,7 @@ Writers = Mapping[Choice, AsyncGenerator[None, None]]
 
 
 class Timings(NamedTuple):
-    """In seconds. They add up to the time from planning to the latest token."""
+    """The seconds that each phase took. They add up to the time from planning to the last token."""
 
     queue: float
     prompt: float
@@ -33,7 +33,7 @@ class Completion:
         self.id = f"cmpl-{secrets.token_hex(15)[:29]}"
         self.model = model
         self.request = request
-        self.texts: dict[int, str] = {}  # what has left so far, by choice
+        self.texts: dict[int, str] = {}  # the text sent so far, by choice
         self._prompts = prompts
         self._firsts = [next(iter(writers)) for writers in prompts]
         self._choices = [choice for writers in prompts for choice in writers]
@@ -64,7 +64,7 @@ class Completion:
 
     @property
     def num_dropped(self) -> tuple[int, int]:
-        """Characters of the prompts, and of the suffix, that the model was not shown."""
+        """The numbers of characters of the prompts, and of the suffix, that did not fit."""
         above, below = zip(*(choice.prompt.num_dropped for choice in self._firsts), strict=True)
         return sum(above), sum(below)
 
@@ -76,7 +76,7 @@ class Completion:
 
     @property
     def usage(self) -> Usage:
-        """So far. Later choices find their prompt cached by the first, which is no saving."""
+        """The tokens so far. A prompt that only an earlier choice cached is no cache hit."""
         prefills = [[c.prefill for c in writers if c.prefill] for writers in self._prompts]
         return Usage(
             prompt_tokens=sum(len(choice.prompt.ids) for choice in self._firsts),
@@ -85,7 +85,7 @@ class Completion:
         )
 
     async def deltas(self) -> AsyncGenerator[Delta, None]:
-        """Every choice's parts, interleaved. Closing the generator cancels the jobs."""
+        """Yield the parts of every choice, interleaved. Closing the generator cancels the jobs."""
         # The writing never waits for the reader, so a slow one holds up no engine.
         writing = asyncio.create_task(self._answer_all())
         writing.add_done_callback(lambda _: self._deltas.put_nowait(None))
@@ -127,7 +127,7 @@ class Completion:
             self._deltas.put_nowait(Delta(index=index, text=text, tokens=tokens or ()))
 
     async def _write(self, choice: Choice, writers: Writers, index: int | None = None) -> None:
-        """With no index, nothing of it is sent yet."""
+        """Run a choice to its end. With an index, also send its text as it grows."""
         async with self._wave, aclosing(writers[choice]) as growth:
             async for _ in growth:
                 self._latest_at = time.perf_counter()
@@ -155,7 +155,7 @@ class Completion:
 
 
 async def _run_all(work: Iterable[Awaitable[None]]) -> None:
-    """The first failure cancels the rest. A task group would hide it in an exception group."""
+    """Run all until the first failure, which a task group would wrap in an exception group."""
     first, *others = work
     if not others:
         return await first

@@ -1,4 +1,4 @@
-"""Show only what the model is sure of, and nothing where nobody wants help."""
+"""Cuts a suggestion where the model grows unsure, and withholds it where it is unwanted."""
 
 import math
 import re
@@ -10,13 +10,14 @@ from copilot_proxy.completion.document import Document
 from copilot_proxy.completion.request import CompletionRequest
 from copilot_proxy.config.optimizations import DEFAULT_MIN_CONFIDENCE
 from copilot_proxy.engines.base import Token
-from copilot_proxy.trim.cursor import Cursor
+from copilot_proxy.trim.cursor import InsertionPoint
 from copilot_proxy.trim.rules import Draft
 
-Placed = tuple[Token, int]  # a token, and its offset in the text
+PlacedToken = tuple[Token, int]  # a token, and its offset in the text
 
-# A doubtful word puts all before it at risk, and alone it costs only one more Tab. So its doubt is
-# weighed by the sure text that it would join, in units of so many characters, up to a limit.
+# One wrong word spoils the whole suggestion, while offering it separately costs only another Tab.
+# So a word's improbability is multiplied by the length of the confident text before it, counted in
+# units of CHARACTERS_AT_STAKE and up to MOST_AT_STAKE characters.
 CHARACTERS_AT_STAKE, MOST_AT_STAKE = 2, 12
 FEWEST_KEYS_SAVED = 1.0  # on average, for a suggestion to be worth a glance
 
@@ -31,13 +32,13 @@ _INSIDE_A_NAME = re.compile(f"{_WORD}{_WORD}|{_OPERATOR}{_OPERATOR}")
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class SuggestionPolicy:
-    """What a server holds back from editors that ask by themselves."""
+    """Decides which suggestions an editor gets when the user has not asked for one."""
 
     min_confidence: float = DEFAULT_MIN_CONFIDENCE
     quiet_in: frozenset[str] = COMMIT_MESSAGES  # languages, file names and extensions
 
     def min_confidence_for(self, request: CompletionRequest) -> float:
-        if _is_asked_for(request):
+        if _is_invoked_by_user(request):
             return 0.0
         if request.min_confidence is not None:
             return request.min_confidence
@@ -45,18 +46,18 @@ class SuggestionPolicy:
 
     def is_quiet(self, document: Document, request: CompletionRequest) -> bool:
         editor, cursor = request.editor, document.cursor
-        if not (editor and cursor and request.max_tokens) or _is_asked_for(request):
+        if not (editor and cursor and request.max_tokens) or _is_invoked_by_user(request):
             return False
         if not (request.min_confidence or _is_typing(request)):
             return False
         file = PurePosixPath(editor.path.replace("\\", "/").lower())
         if self.quiet_in & {editor.language.lower(), file.name, file.suffix[1:]}:
             return True
-        is_restrained = self.min_confidence_for(request) > 0
-        return is_restrained and (_is_before_a_word(cursor) or _has_ended_statement(cursor))
+        has_threshold = self.min_confidence_for(request) > 0
+        return has_threshold and (_is_before_a_word(cursor) or _has_ended_statement(cursor))
 
 
-def _is_asked_for(request: CompletionRequest) -> bool:
+def _is_invoked_by_user(request: CompletionRequest) -> bool:
     return request.min_confidence == 0 or request.num_candidates > 1
 
 
@@ -64,11 +65,11 @@ def _is_typing(request: CompletionRequest) -> bool:
     return request.identifies_editor and not request.is_untouched
 
 
-def _is_before_a_word(cursor: Cursor) -> bool:
+def _is_before_a_word(cursor: InsertionPoint) -> bool:
     return bool(re.match(_WORD, cursor.lines_below[0] if cursor.inserts_lines else cursor.after))
 
 
-def _has_ended_statement(cursor: Cursor) -> bool:
+def _has_ended_statement(cursor: InsertionPoint) -> bool:
     line = cursor.before.rstrip()
     is_in_bracket = line.count("(") > line.count(")")
     return line.endswith(";") and not (cursor.after or is_in_bracket or cursor.is_in_quote)
@@ -77,13 +78,14 @@ def _has_ended_statement(cursor: Cursor) -> bool:
 def sure_part(
     draft: Draft,
     written: str,
-    tokens: Sequence[Placed],
-    cursor: Cursor | None,
+    tokens: Sequence[PlacedToken],
+    cursor: InsertionPoint | None,
     min_confidence: float,
 ) -> Draft:
-    """What may be shown of a trimmed draft. `written` is the tokens' text, which may go further.
+    """Return the start of a trimmed draft that the model is confident enough of.
 
-    Given more tokens, it never takes back what it has let through.
+    `written` is the text of all the tokens, which may go further than the draft. Given more tokens,
+    it never takes back what it has returned.
     """
     if cursor and _leaves_a_finished_line(cursor, draft.text):
         return draft.end_at(0)
@@ -108,8 +110,8 @@ def sure_part(
     return Draft(draft.text[:sure] if is_worthwhile else "", is_over)
 
 
-def _leaves_a_finished_line(cursor: Cursor, text: str) -> bool:
-    """Whether the text goes straight on to a line that is no body of the cursor's."""
+def _leaves_a_finished_line(cursor: InsertionPoint, text: str) -> bool:
+    """Whether the text adds nothing to the cursor's line, and begins an unrelated next line."""
     first, *others = text.split("\n")
     following = next((line for line in others if line.strip()), None)
     if first.strip() or following is None or not cursor.before.strip():
@@ -117,7 +119,7 @@ def _leaves_a_finished_line(cursor: Cursor, text: str) -> bool:
     return cursor.indent_of(following) <= cursor.indent_of(cursor.before)
 
 
-def _can_end_at(text: str, end: int, cursor: Cursor | None) -> bool:
+def _can_end_at(text: str, end: int, cursor: InsertionPoint | None) -> bool:
     last, following = text[end - 1 : end], text[end : end + 1]
     if not last.strip():
         return False

@@ -1,4 +1,4 @@
-"""The user's file as it is, from whatever the editor made of it."""
+"""Reads a request into the file around the cursor, undoing what editors do to that text."""
 
 from dataclasses import dataclass, replace
 
@@ -10,7 +10,7 @@ from copilot_proxy.project.context import Context
 from copilot_proxy.project.counting import Counted
 from copilot_proxy.project.search import CursorText
 from copilot_proxy.prompt.layout import Layout, Parts, Surroundings
-from copilot_proxy.trim.cursor import REACH, Cursor, read_cursor, within_reach
+from copilot_proxy.trim.cursor import REACH, InsertionPoint, read_cursor, within_reach
 
 MAX_NEXT_INDENT = 256
 MAX_SNIPPETS = 32
@@ -24,15 +24,15 @@ class Document:
     content: Parts | tuple[int, ...]  # all that the model could be shown: text, or token ids
     stops: tuple[str, ...]
     is_healed: bool = False
-    cursor: Cursor | None = None  # None: the model's text is not trimmed
-    place: CursorText | None = None  # None: it may not draw on a project
-    counted: Counted | None = None  # of that project
-    retrieved: tuple[Snippet, ...] | None = None  # from that project; None if it was not asked
+    cursor: InsertionPoint | None = None  # None: the model's text is not trimmed
+    cursor_text: CursorText | None = None  # what a project is searched by; None: it may not be
+    counted: Counted | None = None  # the project's text, for counting what follows what
+    retrieved: tuple[Snippet, ...] | None = None  # the project's snippets; None: not searched
     line_end: str = "\n"  # for the answer; with a cursor, the model sees only line feeds
 
     def with_project(self, context: Context, *, uses_snippets: bool) -> "Document":
         """Add the project's counts, and its snippets of files that the editor sent none of."""
-        assert isinstance(self.content, Parts)  # token ids have no place in a project
+        assert isinstance(self.content, Parts)  # a project is never searched by token ids
         found = context.quotes if uses_snippets else None
         retrieved = tuple(found.snippets.values()) if found else ()
         around = self.content.around
@@ -54,7 +54,9 @@ def read_document(
         content=Parts(source, _suffix_to_show(request.suffix, request, layout), Surroundings()),
         stops=request.stops,
         is_healed=request.max_tokens > 0 and not request.is_untouched,
-        place=CursorText(_with_line_feeds(source), "") if _may_draw_on_project(request) else None,
+        cursor_text=CursorText(_with_line_feeds(source), "")
+        if _may_draw_on_project(request)
+        else None,
     )
 
 
@@ -91,7 +93,7 @@ def _from_editor(text: str, request: CompletionRequest, editor: Editor, layout: 
             ends_blocks=editor.ends_blocks,
             may_replace=request.may_replace,
         ),
-        place=place if _may_draw_on_project(request) else None,
+        cursor_text=place if _may_draw_on_project(request) else None,
         line_end=line_end,
     )
 
@@ -130,7 +132,7 @@ def _with_line_feeds(text: str) -> str:
 
 
 def _restore_suffix(prefix: str, suffix: str, editor: Editor) -> str:
-    """Copilot's suffix starts at the next line's first character; it sends that line's indent."""
+    """Put back the line end and indent that Copilot strips from the start of its suffix."""
     if editor.next_indent is None or not suffix[:1].strip():
         return suffix
     unit = "\t" if "\n\t" in prefix[-REACH:] + suffix[:REACH] else " "

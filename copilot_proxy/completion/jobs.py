@@ -1,4 +1,4 @@
-"""A prompt's jobs, and the one place where they meet what the engine can do."""
+"""Makes a prompt's jobs, and checks their options against what the engine can do."""
 
 from dataclasses import replace
 
@@ -23,7 +23,7 @@ def make_jobs(
     min_confidence: float,
     counts: Counts | None = None,
 ) -> list[Job]:
-    """One for each candidate. A job that scores the prompt goes first, and leaves it cached."""
+    """Return a job for each candidate, after one that scores the prompt if that is asked for."""
     model.tokenizer.check_ids(request.sampling.logit_bias, param="logit_bias")
     room = model.context_length - len(prompt.ids)
     if room < min(request.max_tokens, 1):

@@ -25,7 +25,7 @@ class Editor:
 class Caller:
     owner: str = ""  # tells one key from another; no cache is shared between owners
     editor_id: str = ""
-    names_editor: bool = False  # if not, the id is a guess that two people may share
+    names_editor: bool = False  # if not, the id comes from an address that people may share
     is_speculative: bool = False  # nobody is waiting for the answer yet
     wants_full_context: bool = False  # however long that takes to prefill
     workspaces: frozenset[Path] | None = None  # the roots it may read; None: all of the owner's
@@ -51,14 +51,14 @@ class CompletionRequest:
 
     @property
     def size(self) -> int:
-        """The characters or token ids that its prompts are made from."""
+        """The number of characters or token ids that its prompts are made from."""
         snippets = self.editor.snippets if self.editor else ()
         shared = len(self.suffix or "") + sum(len(snippet.text) for snippet in snippets)
         return sum(len(prompt) + shared for prompt in self.prompts)
 
     @property
     def is_unhurried(self) -> bool:
-        """Whether an editor only thinks ahead, or only warms the cache."""
+        """Whether nobody waits for it: the request is speculative, or only warms the cache."""
         return self.caller.is_speculative or (self.editor is not None and not self.max_tokens)
 
     @property
@@ -79,13 +79,13 @@ class ScoredToken:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Delta:
-    """The next part of one choice. Its last part has a finish reason."""
+    """The next part of one choice. The last part has a finish reason."""
 
     index: int
     text: str
     tokens: tuple[ScoredToken, ...] = ()
     finish_reason: FinishReason | None = None
-    num_replaced: int = 0  # in the last part: characters of the suffix that the text stands for
+    num_replaced: int = 0  # in the last part: characters of the suffix that the text replaces
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -1,10 +1,10 @@
-"""Tokens and their scores as users see them: labelled, and placed in the text."""
+"""Describes tokens for the `logprobs` of a reply: each with its label, offset and scores."""
 
 from collections.abc import Sequence
 from statistics import fmean
 
 from copilot_proxy.completion.choice import Choice, utf8_decoder
-from copilot_proxy.completion.confidence import Placed
+from copilot_proxy.completion.confidence import PlacedToken
 from copilot_proxy.completion.request import ScoredToken
 from copilot_proxy.engines.base import Token
 from copilot_proxy.engines.tokenizers.base import Tokenizer
@@ -17,13 +17,13 @@ def mean_logprob(choice: Choice) -> float:
 
 
 def describe_tokens(
-    tokens: Sequence[Placed], start: int, num_alternatives: int, tokenizer: Tokenizer
+    tokens: Sequence[PlacedToken], start: int, num_alternatives: int, tokenizer: Tokenizer
 ) -> tuple[ScoredToken, ...]:
     return tuple(_describe(t, start + offset, num_alternatives, tokenizer) for t, offset in tokens)
 
 
 def describe_prompt(scoring: Choice, tokenizer: Tokenizer) -> tuple[ScoredToken, ...]:
-    """The tokens of the user's own text, without a begin token that we put before them."""
+    """Describe the tokens of the user's own text, leaving out a begin token that we added."""
     if scoring.prefill is None:
         raise EngineFailure("The engine did not score the prompt.")
     prompt, decoder = scoring.prompt, utf8_decoder()

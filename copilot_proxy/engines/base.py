@@ -18,7 +18,10 @@ SHORTFALL_PENALTY = 3.0
 
 
 def shortfall_penalty(piece: bytes, forced: bytes) -> float:
-    """An indent's last character belongs to the next word, so leaving just that one is right."""
+    """Return the penalty for a token that stops short of the end of the forced text.
+
+    An indent's last character belongs to the next word, so leaving just that one costs nothing.
+    """
     is_short = len(piece) < len(forced) and forced[len(piece) :] not in (b" ", b"\t")
     return SHORTFALL_PENALTY * is_short
 
@@ -75,7 +78,7 @@ class Job:
 
     @property
     def can_resume(self) -> bool:
-        """Whether stopping it and going on changes nothing. Penalties and a seed start afresh."""
+        """Whether it can be stopped and resumed unchanged, which penalties and a seed prevent."""
         sampling = self.sampling
         is_seeded = sampling.seed is not None and not sampling.is_greedy
         has_penalty = sampling.presence_penalty or sampling.frequency_penalty
@@ -92,7 +95,7 @@ class Score:
 
 @dataclass(frozen=True, slots=True)
 class PromptRead:
-    """Comes before the first token, from engines that have something to tell."""
+    """Reports on the prefill, before the first token. An engine need not send it."""
 
     num_cached: int
     scores: tuple[Score, ...] = ()  # with score_prompt: one for each token but the first
@@ -129,9 +132,7 @@ class Abilities:
     seed: bool = True
     forced_start: bool = True
     max_top_k: int | None = None
-    background_work: bool = (
-        False  # it cancels a job at once, and keeps the prompts that it prefilled
-    )
+    background_work: bool = False  # it cancels a job at once, and keeps what it prefilled
     # It takes the likeliest spelling of a forced start, and scores its tokens given that text.
     searches_spellings: bool = False
     mixes_counts: bool = False
@@ -155,7 +156,7 @@ class Model:
         return self.name, self.tokenizer.fingerprint
 
     def check(self, job: Job) -> None:
-        """The last guard before native code, where a bad id or length can end the process."""
+        """Refuse a job with a bad id or length, which could end the process in native code."""
         if job.made_for not in (None, self.identity):
             raise EngineUnavailable("The model was changed during the request. Send it again")
         for param, ids in ("prompt", job.prompt_ids), ("logit_bias", job.sampling.logit_bias):
@@ -167,7 +168,7 @@ class Model:
 
 class Engine(Protocol):
     async def describe(self) -> Model:
-        """What is being served. Called for every request; raises EngineUnavailable."""
+        """Return the model that is served, or raise EngineUnavailable. Every request calls it."""
 
     async def check_health(self) -> None:
         """Raise EngineUnavailable unless a job could be served now."""

@@ -1,6 +1,7 @@
-"""What has followed the same tokens elsewhere in the project, as evidence for the next one.
+"""Counts what has followed the same tokens in the project, as evidence for the next token.
 
-The constants were fitted on the tuning projects: see docs/benchmarks.md#with-a-workspace.
+The constants were fitted by likelihood on the tuning projects: see docs/benchmarks.md#with-a-
+workspace.
 """
 
 import re
@@ -40,7 +41,7 @@ class Corpus:
         return cls(ids, _keys(tokenizer).take(ids), weight)
 
     def followers(self, last_keys: TokenIds) -> tuple[TokenIds, NDArray[np.intp]]:
-        """For each time that the last of these occurs: the next token, and how many match."""
+        """Find each occurrence of the last key. Return the next tokens and the matches' lengths."""
         ends = np.flatnonzero(self.keys[:-1] == last_keys[-1])
         lengths, matching = np.ones(len(ends), np.intp), np.arange(len(ends))
         for back in range(1, len(last_keys)):
@@ -62,7 +63,7 @@ class Counts:
     line_start: int = 0
 
     def evidence(self, prompt_ids: Sequence[int] | TokenIds, tokenizer: Tokenizer) -> Chances:
-        """For each token of the vocabulary. At 1, it is about as likely as not."""
+        """Return a weight for each token id. At 1, a token is about as likely to follow as not."""
         start = max(self.line_start, len(prompt_ids) - LONGEST_MATCH)
         last_ids = [*self.lead, *prompt_ids[start:]][-LONGEST_MATCH:]
         evidence = np.zeros(len(tokenizer.pieces), np.float32)
@@ -81,7 +82,7 @@ class Counts:
         return evidence
 
     def mix(self, logprobs: Chances, prompt_ids: TokenIds, tokenizer: Tokenizer) -> Chances:
-        """Logits that favour what both the project and the model find plausible."""
+        """Return logits that favour what both the project and the model find plausible."""
         evidence = self.evidence(prompt_ids, tokenizer)
         seen, logits = np.flatnonzero(evidence), logprobs.copy()
         favoured = MODELS_SAY * logprobs[seen] + np.log(evidence[seen])
@@ -90,7 +91,7 @@ class Counts:
 
 
 def _name_length(token_ids: list[int], tokenizer: Tokenizer) -> int:
-    """The number of tokens in the name that these end with."""
+    """Return the number of tokens in the identifier that these tokens end with."""
     for count, piece in enumerate(tokenizer.pieces[id_] for id_ in reversed(token_ids)):
         if not _WORD.fullmatch(piece):
             return count + bool(_WORD.match(piece[-1:]))
@@ -104,7 +105,7 @@ def _begins_as_a_word(tokenizer: Tokenizer) -> NDArray[np.bool_]:
 
 @lru_cache(2)
 def _keys(tokenizer: Tokenizer) -> TokenIds:
-    """So `(name` matches ` name`, and one indent another."""
+    """Map tokens that differ only in white space to one id, so that any two indents match."""
     firsts: dict[bytes, int] = {}
     stripped = (piece.strip() or b"\n" * (b"\n" in piece) for piece in tokenizer.pieces)
     return np.array([firsts.setdefault(key, id_) for id_, key in enumerate(stripped)], np.int32)

@@ -1,1 +1,1 @@
-"""What we know of programming languages."""
+"""The names, grammars and lexical syntax of programming languages."""

@@ -1,1 +1,1 @@
-"""What operators see: a record of each request, and the metrics that sum them up."""
+"""A record of each request, and the metrics that sum the records up for operators."""

@@ -1,4 +1,4 @@
-"""What became of one request. It holds no code and no credential."""
+"""The outcome of one request, for the log and the metrics. It holds no code or credential."""
 
 from dataclasses import dataclass
 from typing import Literal, NamedTuple

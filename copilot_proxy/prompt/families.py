@@ -1,4 +1,4 @@
-"""Each model family's prompt layout and end tokens, as rows."""
+"""The prompt layout and the end tokens of each model family."""
 
 import re
 from dataclasses import dataclass
@@ -92,7 +92,7 @@ FAMILIES = {
 
 
 def choose_family(model: Model, name: str | None = None) -> Family:
-    """The named family, or else the one that the model's vocabulary and name point to."""
+    """Return the named family, or else the one that the model's vocabulary and name point to."""
     markers = model.tokenizer.markers
     if name is None:
         return next(

@@ -51,7 +51,7 @@ class Kept(NamedTuple):
 
 
 def keep_end(text: str, budget: int, encode: Encode) -> Kept:
-    """The last whole lines that fit; failing that, the end of the last line with text."""
+    """Keep the last whole lines that fit, or else the end of the last line with text."""
 
     def cut(length: int) -> str:
         start = len(text) - length
@@ -64,7 +64,7 @@ def keep_end(text: str, budget: int, encode: Encode) -> Kept:
 
 
 def keep_start(text: str, budget: int, encode: Encode) -> Kept:
-    """The first whole lines that fit; failing that, the start of the first line with text."""
+    """Keep the first whole lines that fit, or else the start of the first line with text."""
 
     def cut(length: int) -> str:
         lines = text[: text.rfind("\n", 0, length) + 1]

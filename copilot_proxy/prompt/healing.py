@@ -35,10 +35,10 @@ def heal(prompt: Prompt, tokenizer: Tokenizer) -> Prompt:
 
 
 def num_to_back_up(token_ids: Sequence[int], tokenizer: Tokenizer) -> int:
-    """How many of the last tokens would be others, if the text went on.
+    """Return how many of the last tokens could be tokenized differently if the text went on.
 
-    A token of the vocabulary may begin in the text and end beyond it. What stands before that
-    token is then tokenized as if the text ended there.
+    A token of the vocabulary may begin in the text and end beyond it. What stands before that token
+    is then tokenized as if the text ended there.
     """
     last_ids = token_ids[-MAX_TOKENS_HEALED:]
     text = tokenizer.decode(last_ids).decode(errors="ignore")
@@ -61,7 +61,7 @@ def num_to_back_up(token_ids: Sequence[int], tokenizer: Tokenizer) -> int:
 
 
 def backed_up(job: Job, prompt: Prompt, abilities: Abilities) -> Job:
-    """The job that begins by writing the typed text again."""
+    """Return the job that starts from the healed prompt and writes the typed text again."""
     if not prompt.typed:
         return job
     job = replace(job, prompt_ids=prompt.backed_up_ids)
@@ -76,9 +76,10 @@ def backed_up(job: Job, prompt: Prompt, abilities: Abilities) -> Job:
 def after_typed(
     tokens: Sequence[Token], typed: bytes, prompt: Prompt, model: Model
 ) -> tuple[list[Token], bool] | None:
-    """The tokens that follow the typed text, and whether it has all been written.
+    """Return the tokens that follow the typed text, and whether all of that has been written.
 
-    None if the model wrote something else. The first token is scored given the typed letters.
+    Return None if the model wrote something else. The first token's score is conditioned on the
+    typed letters.
     """
     if not typed:
         return list(tokens), True
@@ -98,7 +99,7 @@ def after_typed(
 
 
 def _took_a_wrong_turn(spelling: Sequence[Token], prompt: Prompt, model: Model) -> bool:
-    """An engine that cannot search may take " hel" for " hello", and be left to force "low"."""
+    """Whether the engine chose a token too short, as " hel" for " hello", and forced the rest."""
     first, last = spelling[0], spelling[-1]
     if model.abilities.searches_spellings or not last.score:
         return False
@@ -108,7 +109,7 @@ def _took_a_wrong_turn(spelling: Sequence[Token], prompt: Prompt, model: Model) 
 
 
 def _logprob_given(token: Token, part: bytes, known: bytes, tokenizer: Tokenizer) -> float | None:
-    """Given that it begins with `part`, from a score that is given only that it begins `known`."""
+    """Condition a token's score on its beginning with `part`. The engine assumed only `known`."""
     if token.score is None:
         return None
     chances = {id_: math.exp(logprob) for id_, logprob in token.score.alternatives.items()}
@@ -122,7 +123,7 @@ def _logprob_given(token: Token, part: bytes, known: bytes, tokenizer: Tokenizer
 
 
 def _from_inside(tokens: Sequence[Token], num_typed: int, logprob: float | None) -> list[Token]:
-    """A token that is typed to its end hands its doubt on: it might have been a longer one."""
+    """Cut the typed bytes off the first token. If none are left, its score joins the next one's."""
     first, *others = tokens
     if num_typed < len(first.data):
         return [
@@ -135,6 +136,6 @@ def _from_inside(tokens: Sequence[Token], num_typed: int, logprob: float | None)
 
 
 def unmatched_stops(stops: Sequence[str], typed: bytes) -> tuple[str, ...]:
-    """Those that an engine's own search cannot match in the typed text, in whole or in part."""
+    """Return the stops that an engine could not match in the typed text, even in part."""
     text = typed.decode(errors="ignore")
     return tuple(stop for stop in stops if stop[0] not in text)

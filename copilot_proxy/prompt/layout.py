@@ -20,7 +20,7 @@ class Snippet(NamedTuple):
 
 
 class Surroundings(NamedTuple):
-    """What is known beyond the file's own text."""
+    """What is known of a file beyond its text: its comment mark, its names and other files."""
 
     comment: str = "#"
     repo: str = ""
@@ -29,6 +29,8 @@ class Surroundings(NamedTuple):
 
 
 class Parts(NamedTuple):
+    """The texts that a prompt is made from."""
+
     prefix: str
     suffix: str | None  # None asks for plain text, whatever the family
     around: Surroundings

@@ -35,7 +35,7 @@ SNIPPET_SECONDS = 10.0  # for which a named editor's snippets are held
 
 
 class Budget(NamedTuple):
-    """What a prompt may cost, in tokens."""
+    """The limits on a prompt's size, in tokens."""
 
     limit: int  # the context, less room for the answer
     full_window: int
@@ -51,7 +51,10 @@ class Budget(NamedTuple):
         return cls(limit, limit)
 
     def for_typing(self, seconds: float, speed: float | None, *, prefetches: bool) -> "Budget":
-        """The speed is in tokens a second. No speed, or 0 seconds, is no limit."""
+        """Return the budget for a keystroke that may take `seconds` to prefill, or any time if 0.
+
+        The speed is in tokens a second. While it is unknown, there is no limit.
+        """
         if speed is None:
             return self._replace(first_window=self.full_window)
         first = int(speed * (seconds or DEFAULT_LATENCY_BUDGET_MS / 1000))
@@ -66,7 +69,7 @@ class Budget(NamedTuple):
 
 
 class Anchor(NamedTuple):
-    """Where a window began."""
+    """Records where a window began, so that later prompts can begin there too."""
 
     shown: Parts  # as it was at first
     path: str
@@ -79,7 +82,7 @@ class Anchor(NamedTuple):
 
 
 class RecentWindows(NamedTuple):
-    """One editor's latest windows, and a guess at its part of the engine's KV cache."""
+    """One editor's latest windows, and the prompts that the engine has probably cached."""
 
     anchors: tuple[Anchor, ...] = ()
     cached: tuple[TokenIds, ...] = ()
@@ -105,15 +108,15 @@ def choose_window(
     content: Parts | tuple[int, ...],
     layout: Layout,
     budget: Budget,
-    history: RecentWindows,
+    recent: RecentWindows,
     now: float,
 ) -> tuple[Prompt, RecentWindows]:
     if not isinstance(content, Parts):
-        return Prompt(ids=content, before_cursor=slice(0, len(content))), history
+        return Prompt(ids=content, before_cursor=slice(0, len(content))), recent
     if budget.first_window is None:
         prompt = layout.lay_out(fit(content, layout, budget.full_window))
     else:
-        prompt, history = _for_typing(content, layout, budget, budget.first_window, history, now)
+        prompt, recent = _for_typing(content, layout, budget, budget.first_window, recent, now)
     # With nothing to continue, the model is shown the end of a previous document.
     ids = prompt.ids or tuple(sorted(layout.tokenizer.end_ids)[:1])
     if not ids:
@@ -121,7 +124,7 @@ def choose_window(
     shown = prompt.shown or content
     above = len(content.prefix) - len(shown.prefix)
     below = len(content.suffix or "") - len(shown.suffix or "")
-    return replace(prompt, ids=ids, num_dropped=(above, below)), history
+    return replace(prompt, ids=ids, num_dropped=(above, below)), recent
 
 
 def _for_typing(
@@ -129,13 +132,13 @@ def _for_typing(
     layout: Layout,
     budget: Budget,
     first_window: int,
-    history: RecentWindows,
+    recent: RecentWindows,
     now: float,
 ) -> tuple[Prompt, RecentWindows]:
-    """The longest window that is mostly cached, or else a short one."""
+    """Choose the longest window that is mostly cached, or else a short one."""
     parts = _with_short_suffix(parts, layout, budget.suffix)
     if whole := _if_it_fits(parts, layout, first_window):
-        return whole, history
+        return whole, recent
     parts = _with_short_suffix(parts, layout, int(budget.full_window * FULL_SUFFIX_SHARE))
 
     def anchor_of(shown: Parts, *, is_full: bool, slides: bool = False) -> Anchor:
@@ -143,28 +146,28 @@ def _for_typing(
         path, offered = parts.around.path, hash(parts.around)
         return Anchor(shown, path, offered, budget.full_window, is_full, is_whole, slides, now)
 
-    found = _find(history.anchors, parts, budget)
+    found = _find(recent.anchors, parts, budget)
     full = _still_window(found, parts, layout, budget, now) if budget.is_still else None
     if full is None and budget.is_still:
-        slides = _slides(parts.prefix, found, history.anchors)
+        slides = _slides(parts.prefix, found, recent.anchors)
         shown = _with_room_to_move(parts, layout, budget.full_window, slides=slides)
-        history = history.with_anchor(anchor_of(shown, is_full=True, slides=slides))
+        recent = recent.with_anchor(anchor_of(shown, is_full=True, slides=slides))
         full = layout.lay_out(shown)
     full = full or layout.lay_out(fit(parts, layout, budget.full_window))
-    if history.num_uncached(full.ids) <= budget.uncached:
-        return full, history
+    if recent.num_uncached(full.ids) <= budget.uncached:
+        return full, recent
 
     for start, anchor in sorted(found, key=lambda item: item[0]):
         window = _window_at(start, anchor, parts, layout, budget)
-        if window and history.num_uncached(window.ids) <= budget.uncached:
+        if window and recent.num_uncached(window.ids) <= budget.uncached:
             break
     else:
         shown = fit(parts, layout, first_window)
-        window, history = (
+        window, recent = (
             layout.lay_out(shown),
-            history.with_anchor(anchor_of(shown, is_full=False)),
+            recent.with_anchor(anchor_of(shown, is_full=False)),
         )
-    return replace(window, fuller_ids=full.ids), history
+    return replace(window, fuller_ids=full.ids), recent
 
 
 def _if_it_fits(parts: Parts, layout: Layout, num_tokens: int) -> Prompt | None:
@@ -207,7 +210,7 @@ def _find(anchors: Sequence[Anchor], parts: Parts, budget: Budget) -> Found:
 def _window_at(
     start: int, anchor: Anchor, parts: Parts, layout: Layout, budget: Budget
 ) -> Prompt | None:
-    """None once it has outgrown its room."""
+    """Return the anchor's window up to the cursor, or None if that has outgrown its room."""
     shown = parts._replace(prefix=parts.prefix[start:], around=anchor.shown.around)
     return _if_it_fits(shown, layout, min(budget.limit, max(anchor.room, budget.full_window)))
 
@@ -215,7 +218,7 @@ def _window_at(
 def _still_window(
     found: Found, parts: Parts, layout: Layout, budget: Budget, now: float
 ) -> Prompt | None:
-    """The latest full window, unless it is time to prefetch the next while this one serves."""
+    """Return the latest full window, or None if it is time to prefetch another."""
     start, anchor = next((item for item in found if item[1].is_full), (0, None))
     if anchor is None:
         return None
@@ -230,7 +233,10 @@ def _still_window(
 
 
 def _slides(prefix: str, found: Found, anchors: Sequence[Anchor]) -> bool:
-    """No file begins with an indent, or with what was lately a later line."""
+    """Whether the client cuts the top off its text.
+
+    No file begins with an indent, or with what was lately one of its later lines.
+    """
     return (
         prefix.lstrip("\n")[:1] in (" ", "\t")
         or any(anchor.slides for _, anchor in found)

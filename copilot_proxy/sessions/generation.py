@@ -1,4 +1,4 @@
-"""What the model writes from one prompt: shared by its readers, and made as far as they read."""
+"""Keeps what the model writes from one prompt, for several requests to read."""
 
 import asyncio
 import math
@@ -20,7 +20,7 @@ LINGER_SECONDS, LINGER_TOKENS = 2.0, 32  # for which it may outlive its request
 
 
 class Step(NamedTuple):
-    """All that has been written since a reader last looked."""
+    """The tokens that have been written since a reader's last step."""
 
     tokens: list[Token]
     finish_reason: FinishReason | None = None
@@ -30,6 +30,8 @@ class Step(NamedTuple):
 
 
 class Generation:
+    """Runs the engine only as far as its readers read, and resumes it if a later one wants more."""
+
     def __init__(self, generate: Generate, model: Model, prompt: Prompt, job: Job) -> None:
         self.prompt = prompt
         self.job = job
@@ -38,7 +40,7 @@ class Generation:
         self._prefill: PromptRead | None = None
         self._failure: Exception | None = None
         self._has_ended = False  # the model wrote an end token
-        self._finishes: deque[tuple[Job, FinishReason]] = deque(maxlen=8)  # at a reader's limits
+        self._finishes: deque[tuple[Job, FinishReason]] = deque(maxlen=8)  # by reader's limits
         self._readers: list[Job] = []
         self._writer: asyncio.Task[None] | None = None
         self._writes_in_background = False
@@ -50,9 +52,9 @@ class Generation:
         return bool(self._readers)
 
     def typed_since(self, prompt: Prompt, job: Job) -> bytes | None:
-        """The text from the generation's start to this prompt's cursor, if the two may agree.
+        """Return the text typed since this generation's start, or None if it cannot serve the job.
 
-        Nothing else about the prompt may have changed, so no answer is ever stale.
+        It can serve only if nothing else in the prompt has changed, so no answer is ever stale.
         """
         then, now = self.prompt.shown, prompt.shown
         is_alike = (self.job.sampling, self.job.logprobs) == (job.sampling, job.logprobs)
@@ -68,7 +70,7 @@ class Generation:
 
     @contextmanager
     def kept_for(self, job: Job) -> Iterator[None]:
-        """Read it inside this. When its last reader leaves, the engine's job is cancelled."""
+        """Register a reader. When the last one leaves, the engine's job is cancelled."""
         self._readers.append(job)
         try:
             yield
@@ -79,9 +81,10 @@ class Generation:
     async def read(
         self, job: Job, typed: bytes, due_at: float = math.inf
     ) -> AsyncGenerator[Step, None]:
-        """What follows the typed text, within this job's limits. No finish if the two differ.
+        """Yield the tokens that follow the typed text, within this job's limits.
 
-        A step comes at `due_at`, by the monotonic clock, even if it has nothing new.
+        The steps end with no finish reason if the model wrote something other than the typed text.
+        One comes at `due_at`, by the monotonic clock, even if it has nothing new.
         """
         limits, num_seen, num_given = self._limits(job, typed), 0, 0
         is_prefill_told = is_overdue = False
@@ -105,7 +108,7 @@ class Generation:
                 return
 
     def linger(self, job: Job, typed: bytes, num_read: int, min_confidence: float) -> None:
-        """Write on with no request: the next key may well agree, or be a Tab that wants more."""
+        """Keep writing briefly with no request, as the next key may agree, or be a Tab for more."""
 
         def is_far_enough(token: Token) -> bool:
             chance = math.exp(token.score.logprob) if token.score else 1.0
@@ -135,7 +138,7 @@ class Generation:
         return b"".join(token.data for token in self._tokens)
 
     def _limits(self, job: Job, typed: bytes) -> Job:
-        """The engine's job that would write all that this reader wants."""
+        """Return the engine's job that would write all that this reader wants."""
         num_typed_since = len(typed) - len(self.prompt.typed)  # no token is under a byte
         wanted = replace(
             self.job,
@@ -151,12 +154,12 @@ class Generation:
 
     @property
     def _is_background(self) -> bool:
-        """Where a job cannot be cancelled, one that gave way would be waited for, and redone."""
+        """Whether no reader is in a hurry, and the engine can drop the job for another one."""
         is_unhurried = all(job.is_background for job in self._readers)
         return is_unhurried and self._model.abilities.background_work
 
     def _stop_unwanted_writer(self) -> None:
-        """Also one of the wrong priority: the next read resumes it with the right one."""
+        """Cancel a writer that has no readers, or the wrong priority. A read resumes it."""
         if self._writer and (
             not self._readers or self._writes_in_background != self._is_background
         ):

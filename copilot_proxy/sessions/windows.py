@@ -1,4 +1,4 @@
-"""Chooses each of an editor's windows in the light of its earlier ones."""
+"""Chooses an editor's next window, given its earlier ones and what the engine has cached."""
 
 import asyncio
 import time
@@ -24,7 +24,11 @@ class WindowChooser:
         retrieved: tuple[Snippet, ...] | None,
         in_thread: bool,
     ) -> Prompt:
-        """`retrieved` are the project's snippets in the content, or None if it was not asked."""
+        """Return the prompt for this content.
+
+        `retrieved` are the snippets that the project gave, or None if it was not searched. When
+        they change, the windows that show the earlier ones are dropped.
+        """
         # Overlapping keystrokes take turns, so that each finds the window of the one before it.
         is_typing = budget.first_window is not None
         async with self._lock if is_typing else nullcontext():

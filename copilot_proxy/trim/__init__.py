@@ -1,1 +1,1 @@
-"""Pure functions on text: where a suggestion ends, and what it must not repeat."""
+"""Pure functions that decide where a suggestion ends, and what it must not repeat."""

@@ -1,4 +1,4 @@
-"""What the rules work on: the text around the cursor, and the model's draft at it."""
+"""The inputs of the trimming rules: the text around the cursor, and the model's draft."""
 
 import re
 from collections.abc import Iterator
@@ -29,12 +29,12 @@ def indent_of(line: str, tab_width: int) -> int:
 
 
 def tab_width_in(text: str) -> int:
-    """Emacs writes a tab for each eight spaces. In any other mix, a tab is one level."""
+    """Return 8 for Emacs's mix, where a tab stands for eight spaces, and otherwise 4."""
     return 8 if _EIGHT_SPACES not in text and _NEXT_TO_A_TAB_STOP.search(text) else 4
 
 
 def is_paired_in(text: str, position: int) -> bool:
-    """Whether a character looks like the text's own if that is read as prose."""
+    """Whether a closer has its opener earlier in the text, or a quote is escaped or in a word."""
     character, num_closed = text[position], 0
     if character not in OPENER_OF:
         return bool(re.match(r"\\.|\w'\w", text[position - 1 : position + 2] if position else ""))
@@ -48,13 +48,15 @@ def is_paired_in(text: str, position: int) -> bool:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Cursor:
+class InsertionPoint:
+    """The text around the cursor, as the trimming rules need it."""
+
     syntax: Syntax
-    above: str  # whole lines
-    before: str  # on the cursor's line
-    after: str  # on the cursor's line, without trailing white space
-    below: str  # whole lines
-    lines_below: tuple[str, ...]  # the nearest few with text
+    above: str  # the whole lines above the cursor's
+    before: str  # the cursor's line, up to it
+    after: str  # the rest of the cursor's line, without trailing white space
+    below: str  # the whole lines below the cursor's
+    lines_below: tuple[str, ...]  # the nearest few that are not blank
     tab_width: int
     next_indent: int | None  # None at the end of the file
     ends_blocks: bool  # False for a client that ends them itself
@@ -67,12 +69,12 @@ class Cursor:
 
     @property
     def line_above(self) -> str:
-        """The nearest with text."""
+        """The nearest line above that is not blank."""
         return self.above[-REACH:].rstrip().rpartition("\n")[2]
 
     @property
     def line_below(self) -> str:
-        """The nearest with text."""
+        """The nearest line below that is not blank."""
         return self.lines_below[0] if self.lines_below else ""
 
     @property
@@ -98,7 +100,10 @@ class Cursor:
 
 
 def within_reach(prefix: str, reach: int = REACH) -> tuple[str, str]:
-    """The lines above and the cursor's own. The first stays the same while the second is typed."""
+    """Return the nearby lines above the cursor, and its own line up to it.
+
+    The lines above stay the same while the cursor's is typed, so results for them can be cached.
+    """
     line_start = prefix.rfind("\n") + 1
     line = prefix[max(line_start, len(prefix) - REACH) :]
     return prefix[max(0, line_start - reach) : line_start] if len(line) < REACH else "", line
@@ -112,7 +117,7 @@ def read_cursor(
     next_indent: int | None = None,
     ends_blocks: bool = True,
     may_replace: bool = False,
-) -> Cursor:
+) -> InsertionPoint:
     above, before = within_reach(prefix, OUTLINE_REACH)
     after, _, below = suffix[:OUTLINE_REACH].partition("\n")
     inserts_lines = not before and bool(after.strip())
@@ -120,7 +125,7 @@ def read_cursor(
         after, below = "", suffix[:OUTLINE_REACH]
     lines_below = tuple(filter(None, map(str.rstrip, below[:REACH].split("\n"))))
     tab_width = tab_width_in(f"{above[-REACH:]}{before}\n{below[:REACH]}")
-    return Cursor(
+    return InsertionPoint(
         syntax=syntax,
         above=above,
         before=before,
@@ -136,16 +141,16 @@ def read_cursor(
 
 
 class Draft(NamedTuple):
-    """Each trimming rule takes a draft and returns what is certain of it."""
+    """The model's text so far. Each rule takes one, and returns the part that is safe to show."""
 
     text: str
     is_over: bool
-    passed: tuple[int, ...] = ()  # where it writes again each character after the cursor
+    replaced_at: tuple[int, ...] = ()  # the draft's position of each character that it replaces
     is_piece: bool = False  # it ends where the model grew unsure, so it need not parse yet
 
     @property
     def num_replaced(self) -> int:
-        return sum(position < len(self.text) for position in self.passed)
+        return sum(position < len(self.text) for position in self.replaced_at)
 
     def end_at(self, position: int) -> "Draft":
         return self._replace(text=self.text[:position], is_over=True)
@@ -154,7 +159,7 @@ class Draft(NamedTuple):
         return self._replace(text=self.text[:position], is_over=False)
 
     def hold_line(self, line: "Line") -> "Draft":
-        """The line end before it stays, so that later rules know that the last line is whole."""
+        """Hold back this line, but keep the line end before it, which marks the last as whole."""
         return self.hold_from(max(0, line.start))
 
 
@@ -167,7 +172,7 @@ class Line(NamedTuple):
 
     @property
     def text_start(self) -> int:
-        """In the draft, after the indent or what was typed."""
+        """The line's first position in the draft that is neither indent nor typed by the user."""
         return max(0, self.start + len(margin_of(self.text)))
 
     @property
@@ -175,8 +180,8 @@ class Line(NamedTuple):
         return self.start + len(self.text)
 
 
-def lines_with_text(cursor: Cursor, draft: Draft) -> Iterator[Line]:
-    """The lines to which the draft has added more than white space."""
+def lines_with_text(cursor: InsertionPoint, draft: Draft) -> Iterator[Line]:
+    """Yield the lines to which the draft has added more than white space."""
     start, previous_end = -len(cursor.before), 0
     for text in (cursor.before + draft.text).split("\n"):
         end = start + len(text)

@@ -5,32 +5,37 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from copilot_proxy.trim import scope
-from copilot_proxy.trim.cursor import Cursor, Line, is_paired_in, lines_with_text
 from copilot_proxy.trim.cursor import Draft as Draft
-from copilot_proxy.trim.judge import misfit
-from copilot_proxy.trim.meeting import Strays, first_doubt, meet, meet_early
+from copilot_proxy.trim.cursor import InsertionPoint, Line, is_paired_in, lines_with_text
+from copilot_proxy.trim.overlap import (
+    StrayClosers,
+    earliest_overlap,
+    find_early_overlap,
+    find_overlap,
+)
+from copilot_proxy.trim.parsing import count_errors
 from copilot_proxy.trim.statements import leads_in
 
 _CLOSERS = re.compile(r"""[)\]}`]|"{3}|'{3}|\*/""")
 _BEGUN_CLOSER = re.compile(r"""(?:"{1,2}|'{1,2}|\*)\Z""")
 
 
-def end_before_rest_of_line(cursor: Cursor, draft: Draft) -> Draft:
-    """Where the model goes on to write, or to close, what is already there."""
+def end_before_rest_of_line(cursor: InsertionPoint, draft: Draft) -> Draft:
+    """End the draft where it repeats or closes what is already after the cursor."""
     start = 0
     for line in draft.text.split("\n"):
         end = start + len(line)
         text = draft.text[:end]
         strays = _stray_closers(cursor, text, start)
         is_in_doubt = bool(cursor.after or strays)
-        meeting = meet_early(cursor, text, start, strays) if is_in_doubt else None
-        if not meeting and end == len(draft.text) and not draft.is_over:
-            doubt = first_doubt(cursor, text, start, strays) if is_in_doubt else end
+        overlap = find_early_overlap(cursor, text, start, strays) if is_in_doubt else None
+        if not overlap and end == len(draft.text) and not draft.is_over:
+            doubt = earliest_overlap(cursor, text, start, strays) if is_in_doubt else end
             return draft.hold_from(min(doubt, _end_of_settled(cursor, text)))
-        if is_in_doubt and (meeting := meeting or meet(cursor, text, start, strays)):
-            if not meeting.passed:
-                return draft.end_at(meeting.end)
-            draft = draft._replace(passed=meeting.passed)
+        if is_in_doubt and (overlap := overlap or find_overlap(cursor, text, start, strays)):
+            if not overlap.replaced_at:
+                return draft.end_at(overlap.end)
+            draft = draft._replace(replaced_at=overlap.replaced_at)
             if start:
                 return draft.end_at(len(text.rstrip()))
             cursor = _past_line(cursor)
@@ -40,8 +45,8 @@ def end_before_rest_of_line(cursor: Cursor, draft: Draft) -> Draft:
     return draft
 
 
-def _stray_closers(cursor: Cursor, text: str, start: int) -> Strays:
-    """Those worth a parse. Most lines have none, so most keystrokes need no parser."""
+def _stray_closers(cursor: InsertionPoint, text: str, start: int) -> StrayClosers:
+    """Find the closers that the file may already have. Only these make a line worth parsing."""
     next_line, strays = cursor.line_below, []
     for found in _CLOSERS.finditer(text, start):
         closer, line = found[0], ("" if start else cursor.before) + text[start : found.start()]
@@ -63,8 +68,8 @@ def _stray_closers(cursor: Cursor, text: str, start: int) -> Strays:
     return strays
 
 
-def _end_of_settled(cursor: Cursor, text: str) -> int:
-    """Before what may become a closer of several characters."""
+def _end_of_settled(cursor: InsertionPoint, text: str) -> int:
+    """Return the text's end, or the start of what may become a closer of several characters."""
     begun = _BEGUN_CLOSER.search(text, max(0, len(text) - 2))
     if not begun:
         return len(text)
@@ -72,21 +77,22 @@ def _end_of_settled(cursor: Cursor, text: str) -> int:
     return begun.start() if closer in cursor.after or closer in cursor.below else len(text)
 
 
-def _past_line(cursor: Cursor) -> Cursor:
+def _past_line(cursor: InsertionPoint) -> InsertionPoint:
     return replace(cursor, after="")
 
 
-def end_with_scope(cursor: Cursor, draft: Draft) -> Draft:
+def end_with_scope(cursor: InsertionPoint, draft: Draft) -> Draft:
+    """End the draft with the statement or the block that it began."""
     if not cursor.ends_blocks or "\n" not in draft.text:
         return draft
-    if draft.passed and "\n" not in draft.text[: draft.passed[0]]:
+    if draft.replaced_at and "\n" not in draft.text[: draft.replaced_at[0]]:
         cursor = _past_line(cursor)
     lines = list(lines_with_text(cursor, draft))
     return scope.end_with_scope(cursor, draft, lines) if lines else draft
 
 
-def end_before_line_below(cursor: Cursor, draft: Draft) -> Draft:
-    """Where the model writes the statement that follows the cursor."""
+def end_before_line_below(cursor: InsertionPoint, draft: Draft) -> Draft:
+    """End the draft where it repeats the statement that follows the cursor."""
     if not cursor.lines_below or cursor.after:
         return draft
     lines = list(lines_with_text(cursor, draft))
@@ -102,17 +108,17 @@ def end_before_line_below(cursor: Cursor, draft: Draft) -> Draft:
             return draft.hold_line(line)
         # A closer that the suggestion needs may well look like the next one.
         without, including = draft.text[: line.previous_end], draft.text[: line.end]
-        if not number or misfit(cursor, without) <= misfit(cursor, including):
+        if not number or count_errors(cursor, without) <= count_errors(cursor, including):
             return draft.end_at(line.previous_end)
     return draft
 
 
-# Shorter lines, such as `<li>` or `try:`, recur by right.
+# Shorter lines, such as `<li>` or `try:`, often recur without being copies.
 DISTINCTIVE_LENGTH = 10
 
 
-def _lines_to_compare(cursor: Cursor) -> tuple[str, ...]:
-    """A statement that begins with a common line is a copy only if it goes on as one."""
+def _lines_to_compare(cursor: InsertionPoint) -> tuple[str, ...]:
+    """Return the lines that a copy must match: one if it is distinctive, and else several."""
     first = cursor.line_below.strip()
     is_common = len(first) < DISTINCTIVE_LENGTH or (cursor.above + cursor.below).count(first) > 1
     is_one_enough = not (cursor.ends_blocks and (is_common or leads_in(first)))
@@ -133,8 +139,8 @@ _COUNTING = [re.compile(rf"(.{{{n}}})\1{{{max(7, LOOP_LENGTH // n)}}}") for n in
 _DIGITS_ALIKE = str.maketrans("123456789", "0" * 9)
 
 
-def end_loop(cursor: Cursor, draft: Draft) -> Draft:
-    """Twice may be meant; a third time is a loop."""
+def end_loop(cursor: InsertionPoint, draft: Draft) -> Draft:
+    """End the draft where it repeats itself a third time. Twice may be meant."""
     seen: list[str] = []
     for line in lines_with_text(cursor, draft):
         periods = range(1, min(LONGEST_LOOP_IN_LINES, len(seen) // 2) + 1)
@@ -161,13 +167,13 @@ def _end_of_loop(line: str) -> int | None:
 
 
 # Given more of the same text, a rule never takes back what it has let through.
-Rule = Callable[[Cursor, Draft], Draft]
+Rule = Callable[[InsertionPoint, Draft], Draft]
 
 RULES: Sequence[Rule] = (end_loop, end_before_rest_of_line, end_with_scope, end_before_line_below)
 
 
-def trim(cursor: Cursor, draft: Draft, rules: Sequence[Rule] = RULES) -> Draft:
-    """What may be shown of the model's text so far, and whether the suggestion is over."""
+def trim(cursor: InsertionPoint, draft: Draft, rules: Sequence[Rule] = RULES) -> Draft:
+    """Return what may be shown of the model's text so far, and whether the suggestion is over."""
     for rule in rules:
         draft = rule(cursor, draft)
     # White space waits for text to follow it, which may be the text after the cursor.

@@ -1,12 +1,12 @@
-"""Where the statement or the block that a suggestion writes is over.
+"""Finds the end of the statement or the block that a suggestion writes.
 
-Indentation proposes an ending. If the file would not parse with it, a later one that mends that
-is taken instead: the end of a string, a here-document, a fence or an element that is not indented.
+Indentation proposes an ending. If the file would not parse with it, a later one that mends that is
+taken instead: the end of a string, a here-document, a fence or an element that is not indented.
 """
 
 from copilot_proxy.languages.lexer import LONG_QUOTES
-from copilot_proxy.trim.cursor import Cursor, Draft, Line, is_paired_in
-from copilot_proxy.trim.judge import is_left_open, misfit, misfit_without_line
+from copilot_proxy.trim.cursor import Draft, InsertionPoint, Line, is_paired_in
+from copilot_proxy.trim.parsing import count_errors, count_errors_elsewhere, is_left_open
 from copilot_proxy.trim.statements import (
     UNFINISHED_LINE_ENDS,
     continues,
@@ -19,7 +19,7 @@ MOST_LINES_TO_MEND = 20
 _DOCSTRING_ENDS = ('"""', "'''")
 
 
-def end_with_scope(cursor: Cursor, draft: Draft, lines: list[Line]) -> Draft:
+def end_with_scope(cursor: InsertionPoint, draft: Draft, lines: list[Line]) -> Draft:
     head = lines[0]
     if cursor.after.lstrip().startswith(tuple(LONG_QUOTES.values())):
         return draft
@@ -43,9 +43,16 @@ def end_with_scope(cursor: Cursor, draft: Draft, lines: list[Line]) -> Draft:
 
 
 def _follow_body(
-    cursor: Cursor, draft: Draft, lines: list[Line], indent: int, opener_indent: int | None = None
+    cursor: InsertionPoint,
+    draft: Draft,
+    lines: list[Line],
+    indent: int,
+    opener_indent: int | None = None,
 ) -> Draft:
-    """The statement of the first line, at `indent`. With an opener, also those that follow it."""
+    """End the draft after the first line's statement, which is at `indent`.
+
+    With an `opener_indent`, the draft fills an empty block, and ends after all of its statements.
+    """
     mended_at, leads = 0, leads_in(lines[0].text)
     is_body = cursor.is_before_closer or opener_indent is not None
     for number, line in enumerate(lines[1:], 1):
@@ -79,8 +86,11 @@ def _follow_body(
     return draft
 
 
-def _mend(cursor: Cursor, draft: Draft, lines: list[Line]) -> int | None:
-    """The end before these lines, or that of the first that closes all. None if it is too early."""
+def _mend(cursor: InsertionPoint, draft: Draft, lines: list[Line]) -> int | None:
+    """Return the first end, before or among these lines, that leaves nothing open.
+
+    Return None if more text is needed to tell.
+    """
     end = lines[0].previous_end
     if not is_left_open(cursor, draft.text[:end]):
         return end
@@ -90,20 +100,24 @@ def _mend(cursor: Cursor, draft: Draft, lines: list[Line]) -> int | None:
         text = draft.text[: line.end]
         if line.text.rstrip() == cursor.line_below:
             # The model has reached what is there, unless it needs a closer that looks the same.
-            return line.end if misfit(cursor, text) <= misfit_without_line(cursor) == 0 else end
+            return (
+                line.end
+                if count_errors(cursor, text) <= count_errors_elsewhere(cursor) == 0
+                else end
+            )
         if not is_left_open(cursor, text):
             return line.end
     return end if draft.is_over or len(lines) >= MOST_LINES_TO_MEND else None
 
 
 def _goes_on(before: str, line: Line) -> bool:
-    """After `},` or `;`, a brace begins the next entry and a `do` the next statement."""
+    """Whether the line continues the statement. After `},` or `;`, a brace or `do` does not."""
     begins_block = line.text.lstrip().startswith(("{", "do ", "do{"))
     return continues(line.text) and not (begins_block and before.endswith((",", ";", "}")))
 
 
-def _indent_of_empty_block(cursor: Cursor, head: Line) -> int | None:
-    """If the first line begins a block that has nothing else yet, the indent of its opener."""
+def _indent_of_empty_block(cursor: InsertionPoint, head: Line) -> int | None:
+    """Return the indent of a block's opener, if the first line begins that block's empty body."""
     is_new_line = head.start > 0 or not cursor.before.strip()
     if not is_new_line or head.indent <= (cursor.next_indent or 0):
         return None
@@ -114,7 +128,7 @@ def _indent_of_empty_block(cursor: Cursor, head: Line) -> int | None:
     return -1 if above.endswith(_DOCSTRING_ENDS) else None
 
 
-def _is_complete(cursor: Cursor, head: Line) -> bool:
+def _is_complete(cursor: InsertionPoint, head: Line) -> bool:
     """Whether the line alone shows that it needs no body, which saves looking at the next."""
     if has_open_region(cursor, head.text[max(0, -head.start) :]):
         return False
@@ -122,7 +136,7 @@ def _is_complete(cursor: Cursor, head: Line) -> bool:
     return has_body_below or head.text.endswith(";")
 
 
-def _is_continued_below(cursor: Cursor, draft: Draft, line: Line) -> bool:
+def _is_continued_below(cursor: InsertionPoint, draft: Draft, line: Line) -> bool:
     """Whether the suffix already has this statement's `else` or `end`."""
     if cursor.indent_of(cursor.line_below) != line.indent or not continues(cursor.line_below):
         return False

@@ -1,4 +1,4 @@
-"""What the start of a line says about the statement that it belongs to."""
+"""Tells from the start of a line which statement it belongs to."""
 
 import re
 
@@ -23,16 +23,16 @@ _LEAD_IN = re.compile(r"\s*(?:@[\w.]+(?:\(.*)?|#\[.*|\[[A-Z].*\]|template\s*<.*>
 
 
 def continues(line: str) -> bool:
-    """Whether it belongs to the statement above, although it is indented no deeper."""
+    """Whether a line belongs to the statement above, although it is indented no deeper."""
     return bool(_CONTINUATION.match(line))
 
 
 def may_yet_continue(begun: str) -> bool:
-    """Whether more of the line is needed to tell."""
+    """Whether more of the line is needed to tell if it continues the statement above."""
     begun = begun.strip()
     return any(start.startswith(begun) for start in (*_CLAUSES, *_WORDS)) or begun in _BEGUN_MARKS
 
 
 def leads_in(line: str) -> bool:
-    """Whether it belongs to the statement below."""
+    """Whether a line belongs to the statement below, as a decorator does."""
     return bool(_LEAD_IN.fullmatch(line))

@@ -1,11 +1,11 @@
-"""Statements whose length neither their indent nor the parser shows.
+"""Finds the end of statements whose length neither their indent nor the parser shows.
 
 SQL is valid after nearly any clause, a comment after any line, and an outline has no `#if`.
 """
 
 import re
 
-from copilot_proxy.trim.cursor import Cursor, Line
+from copilot_proxy.trim.cursor import InsertionPoint, Line
 
 PREPROCESSED = "c", "cpp", "c_sharp"
 _DOC_COMMENT = "///"
@@ -14,8 +14,8 @@ _IF, _ENDIF = (re.compile(rf"(?m)^[ \t]*#[ \t]*{word}") for word in ("if", "endi
 _FUNCTION_BODY = re.compile(r"\b(?:as|do)\s+(\$\w*\$)", re.IGNORECASE)
 
 
-def has_open_region(cursor: Cursor, text: str) -> bool:
-    """Whether it begins an `#if`, or a function's body in SQL, that the file does not end."""
+def has_open_region(cursor: InsertionPoint, text: str) -> bool:
+    """Whether the text begins an `#if`, or a function's body in SQL, that the file does not end."""
     written = cursor.before + text
     if cursor.syntax.grammar in PREPROCESSED:
         return _has_open_if(written) and _has_open_if(f"{cursor.above}{written}\n{cursor.below}")
@@ -25,18 +25,18 @@ def has_open_region(cursor: Cursor, text: str) -> bool:
     return quote not in _FUNCTION_BODY.split(rest, maxsplit=1)[0]
 
 
-def is_closed_if(cursor: Cursor, text: str) -> bool:
-    """Whether it is an `#if` that has its `#endif`, so that no line is left to belong to it."""
+def is_closed_if(cursor: InsertionPoint, text: str) -> bool:
+    """Whether the text is an `#if` with its `#endif`, so that no further line belongs to it."""
     is_if = cursor.syntax.grammar in PREPROCESSED and _IF.match((cursor.before + text).lstrip())
     return bool(is_if) and not (text.endswith("\\") or has_open_region(cursor, text))
 
 
-def is_directive(cursor: Cursor, line: Line) -> bool:
+def is_directive(cursor: InsertionPoint, line: Line) -> bool:
     return cursor.syntax.grammar in PREPROCESSED and line.text.lstrip().startswith("#")
 
 
-def runs_on(cursor: Cursor, text: str, line: Line) -> bool | None:
-    """Whether the line is a further part of the text's statement. None if it is too early."""
+def runs_on(cursor: InsertionPoint, text: str, line: Line) -> bool | None:
+    """Whether the line continues the text's statement, or None if more of it is needed to tell."""
     last = (cursor.before + text).rpartition("\n")[2].lstrip()
     begun, below = line.text.lstrip(), cursor.line_below.lstrip()
     if last.startswith(_DOC_COMMENT) and not below.startswith(_DOC_COMMENT):

@@ -1,1 +1,1 @@
-"""Is it helping? Counts of the suggestions that were shown and accepted, and never their text."""
+"""Counts the suggestions that were shown and accepted. Their text is never stored."""

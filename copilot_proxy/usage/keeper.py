@@ -32,7 +32,7 @@ class Keeper:
                 await self._save()
 
     async def read(self, owner: str, first_day: str) -> list[dict[str, object]]:
-        """A row for each day and language, oldest first."""
+        """Return an owner's counts as a row for each day and language, oldest first."""
         async with self._lock:
             try:
                 counts = await asyncio.to_thread(self._store.read, owner, first_day)

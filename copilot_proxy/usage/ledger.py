@@ -14,7 +14,7 @@ EventType = Literal["view", "select", "dismiss"]
 K = TypeVar("K")
 V = TypeVar("V")
 
-MAX_ANSWERS = 16_384  # the latest, which events may name
+MAX_ANSWERS = 16_384  # an event can name only the latest ones
 MAX_EDITORS = 4096
 # Editors send a window that slides, so a cursor is known by the characters before it.
 ANCHOR_LENGTH = 128
@@ -44,7 +44,7 @@ class Suggestion:
         }
 
     def type_through(self, before: str) -> bool:
-        """Moves on to this cursor, if it stands short of the suggestion's end."""
+        """Advance to this cursor if the user has typed a part of the text. Return whether so."""
         start = before.rfind(self.anchor) if self.anchor else 0
         typed = before[start + len(self.anchor) :]
         if start < 0 or not self.rest.startswith(typed) or len(typed) >= len(self.rest.rstrip()):
@@ -59,7 +59,7 @@ class Screen:
 
     ghost: Suggestion | None = None
     ahead: Suggestion | None = None  # fetched early, to be shown if the ghost is accepted
-    reports: set[EventType] = field(default_factory=set)  # and what it reports is not inferred
+    reports: set[EventType] = field(default_factory=set)  # kinds that need no inferring
 
 
 @dataclass(slots=True, kw_only=True)
@@ -93,10 +93,11 @@ class Ledger:
         is_ahead: bool = False,
         may_be_ahead: bool = False,
     ) -> Answer:
-        """With no editor, nothing is inferred, and only events count.
+        """Record a request, and infer from its cursor what became of the editor's last suggestion.
 
-        A request that is ahead pretends that the suggestion on the screen has been accepted.
-        Where a client may do so without saying it, one is known by ending where that does.
+        With no editor, nothing is inferred, and only events count. A request that is ahead pretends
+        that the suggestion on the screen has been accepted. A client that `may_be_ahead` does not
+        say so, and its request is taken to be ahead if it ends where that suggestion does.
         """
         screen = None
         if editor_id is not None:
@@ -116,7 +117,7 @@ class Ledger:
         return answer
 
     def note_sent(self, answer: Answer) -> None:
-        """Its text has reached the editor, or as much of it as the editor waited for."""
+        """Record that the answer has reached the editor, or as much as the editor waited for."""
         if answer.suggestion or not any(map(str.strip, answer.texts.values())):
             return
         text, screen = answer.texts.get(0, "").replace("\r", ""), answer.screen
@@ -141,7 +142,7 @@ class Ledger:
         characters: int | None = None,
         is_one_line: bool = False,
     ) -> None:
-        """`characters` are those accepted of this answer so far, so a repeat adds nothing."""
+        """Record an editor's report. `characters` is a running total, so a repeat adds nothing."""
         answer = self._answers.get((owner, completion_id))
         if answer is None or not (text := answer.texts.get(choice_index)):
             return
@@ -160,7 +161,7 @@ class Ledger:
                 self._show(screen, None)
 
     def _follow(self, screen: Screen, prefix: str, is_ahead: bool, may_be_ahead: bool) -> bool:
-        """Reads what became of the ghost text from the next cursor. Returns whether it is ahead."""
+        """Infer the ghost text's fate from the next cursor. Return whether the request is ahead."""
         while ghost := screen.ghost:
             room = len(ghost.rest) + len(screen.ahead.rest if screen.ahead else "")
             before = _end_of(prefix, ANCHOR_LENGTH + room + MAX_TYPED_SINCE)
@@ -183,7 +184,7 @@ class Ledger:
             self._count(suggestion)
 
     def _count(self, suggestion: Suggestion) -> None:
-        """Enters only the change, as an event may correct what was inferred just before it."""
+        """Add only the change in a suggestion's counts, as an event may correct an inference."""
         counts = suggestion.counts()
         for measure, count in counts.items():
             if change := count - suggestion.counted.get(measure, 0):

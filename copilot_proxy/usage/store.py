@@ -1,4 +1,4 @@
-"""The counts on disk, in SQLite, so that several servers can add to one file."""
+"""Keeps the counts in SQLite, so that several servers can add to one file."""
 
 import sqlite3
 from collections import Counter
@@ -26,7 +26,7 @@ _ADD = """
 
 
 class Cell(NamedTuple):
-    owner: str  # a key's hash, or "" on a server without keys
+    owner: str  # a key's hash, or "" for the server's owner
     day: str  # as 2025-01-31
     language: str
     measure: str
@@ -41,7 +41,7 @@ class Store:
         self._path = path
 
     def add(self, counts: Mapping[Cell, int]) -> None:
-        """All of them or none."""
+        """Add the counts in one transaction."""
         with self._transaction() as database:
             database.executemany(_ADD, [(*cell, count) for cell, count in counts.items()])
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from copilot_proxy.api.dialects.infill import Limit
+from copilot_proxy.api.dialects.infill import LineLimit
 from copilot_proxy.completion.request import Delta
 from tests.scripted import HANG, ScriptedEngine, serving
 from tests.servers import eventually, parse_events
@@ -117,7 +117,7 @@ def limited(parts, *, min_indent=0, seconds=float("inf")):
     """Each part takes a second."""
     deltas = [Delta(index=0, text=part) for part in parts]
     deltas.append(Delta(index=0, text="", finish_reason="stop"))
-    limit = Limit(min_indent, seconds)
+    limit = LineLimit(min_indent, seconds)
     return "".join(limit.let_through(delta, now) for now, delta in enumerate(deltas))
 
 

@@ -1,4 +1,4 @@
-"""From a request's bytes to checked fields, within stated limits, whatever its Content-Type."""
+"""Reads a request's body as JSON, whatever its Content-Type, and checks it against limits."""
 
 import asyncio
 import json
@@ -44,7 +44,7 @@ async def read_json(request: Request) -> Json:
 
 
 def validate(schema: type[Schema], body: Json) -> Schema:
-    """The first fault is reported, without the value."""
+    """Check a body against a schema. The error names the first fault, but never quotes a value."""
     try:
         return schema.model_validate(body)
     except ValidationError as error:
@@ -76,7 +76,7 @@ def _parse(body: bytes) -> Json:
 
 
 def _has_too_many_values(body: bytes) -> bool:
-    """Counted without parsing. An object's names count as values."""
+    """Count the values without parsing. An object's names count as values."""
 
     def is_over(data: bytes) -> bool:
         return len(data) > MAX_VALUES and sum(map(data.count, b",:[{")) > MAX_VALUES

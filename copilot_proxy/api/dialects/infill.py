@@ -6,11 +6,10 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import replace
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from copilot_proxy.api.dialects.body import Integer, Json, Strict, Text
-from copilot_proxy.api.dialects.llama_options import LlamaSamplingFields
-from copilot_proxy.api.dialects.openai import MAX_CHOICES
+from copilot_proxy.api.dialects.openai import MAX_CHOICES, SamplingFields
 from copilot_proxy.completion.completion import Completion
 from copilot_proxy.completion.request import CompletionRequest, Delta, Editor, Snippet
 
@@ -18,6 +17,13 @@ MAX_CHUNKS = 256
 MAX_INDENT = 4096
 
 _NEW_LINE = re.compile(r"\n([ \t]*)\S")
+
+
+class LlamaSamplingFields(SamplingFields):
+    @field_validator("seed")
+    @classmethod
+    def _read_random_seed(cls, seed: int) -> int | None:
+        return None if seed in (-1, 2**32 - 1) else seed
 
 
 class Chunk(Strict):
@@ -71,9 +77,9 @@ class InfillBody(LlamaSamplingFields):
             yield self._last_part(completion, index, "")
 
     async def _texts(self, completion: Completion) -> AsyncGenerator[tuple[int, str], None]:
-        """Each reply's parts, with its index."""
+        """Yield the parts of each reply's text, with the reply's index."""
         seconds = self.t_max_predict_ms / 1000 if self.t_max_predict_ms > 0 else float("inf")
-        limits = [Limit(self.n_indent, seconds) for _ in range(completion.request.num_choices)]
+        limits = [LineLimit(self.n_indent, seconds) for _ in range(completion.request.num_choices)]
         async with aclosing(completion.deltas()) as deltas:
             async for delta in deltas:
                 if text := limits[delta.index].let_through(delta, time.monotonic()):
@@ -111,7 +117,7 @@ def _rates(phase: str, count: int, seconds: float) -> Json:
 
 
 def _select(reply: Json, paths: list[str]) -> Json:
-    """The fields that are asked for, each under its whole path, such as "timings/prompt_n"."""
+    """Keep the fields that are asked for, each under its whole path, as "timings/prompt_n"."""
     if not paths:
         return reply
     known = dict(reply)
@@ -121,8 +127,8 @@ def _select(reply: Json, paths: list[str]) -> Json:
     return {path: known[path] for path in paths if path in known}
 
 
-class Limit:
-    """Ends a text before a line that is indented too little or begins `seconds` after the first."""
+class LineLimit:
+    """Ends a text before a line that is indented too little or begins `seconds` too late."""
 
     def __init__(self, min_indent: int, seconds: float) -> None:
         self._min_indent, self._seconds = min_indent, seconds

@@ -1,4 +1,4 @@
-"""Prompts that arrive with a client's own infill markers, read back so that any model will do."""
+"""Parses prompts that hold a client's own infill markers, so that any model can serve them."""
 
 import re
 from typing import NamedTuple
@@ -48,7 +48,7 @@ class Marked(NamedTuple):
 
 
 def read_markers(prompt: str) -> Marked | None:
-    """None unless the whole prompt has a layout's shape: a marker within code is only text."""
+    """Parse a prompt that has a layout's shape as a whole. A marker within code is only text."""
     if marked := _read_twinny(prompt):
         return marked
     if any(prompt.startswith(start) and sign in prompt for start, sign in _REWRITES):
@@ -72,7 +72,7 @@ def _read(prompt: str, spellings: list[list[str]]) -> Marked | None:
 
 
 def _read_repository(prompt: str) -> Marked | None:
-    """A repository's files with no infill markers: the last is the one to continue."""
+    """Parse a repository's files with no infill markers. The last is the one to continue."""
     start, *files = _FILE.split(prompt) if _REPO.match(prompt) else [""]
     if not files:
         return None

@@ -1,4 +1,4 @@
-"""Copilot's next-edit prompt, read back into a file and a cursor, and the answers that it takes.
+"""Parses Copilot's next-edit prompt into a file and a cursor, and frames the answer for it.
 
 The prompt shows a window of a few lines to rewrite, within an area, within a part of the file.
 """
@@ -56,7 +56,11 @@ class NextEdit(NamedTuple):
 
 
 def read_next_edit(messages: Sequence[str], prediction: str | None) -> NextEdit | None:
-    """None for any other chat. The prediction is the answer that would change nothing."""
+    """Parse the prompt, or return None for any other chat.
+
+    `prediction` is the answer that would change nothing, which shows how the model frames its
+    answers.
+    """
     if not messages or len(prompt := messages[-1]) > MAX_PROMPT_LENGTH:
         return None
     context, area, _ = _split(prompt, _AREA)
@@ -83,14 +87,17 @@ def read_next_edit(messages: Sequence[str], prediction: str | None) -> NextEdit 
 
 
 def _split(text: str, tag: str) -> tuple[str, str, str]:
-    """The lines before, inside and after the last such element. The second is empty without one."""
+    """Return the lines before, inside and after the last such element. It may have none inside."""
     before, start, rest = text.rpartition(f"<|{tag}|>\n")
     inside, end, after = rest.partition(f"<|/{tag}|>")
     return (before, inside, after.removeprefix("\n")) if start and end else (text, "", "")
 
 
 def _read_file(text: str, *, holding: str = "") -> Snippet:
-    """Text that it is known to hold tells a space after a line's number from an indent."""
+    """Parse a file, with or without line numbers.
+
+    `holding` is text that it is known to hold, which tells a space after a number from an indent.
+    """
     heading, _, text = text.partition("\n")
     path = heading.partition("_file_path: ")[2].removesuffix(" (truncated)")
     for numbers in _LINE_NUMBERS:
@@ -101,7 +108,7 @@ def _read_file(text: str, *, holding: str = "") -> Snippet:
 
 
 def _snippets(text: str) -> tuple[Snippet, ...]:
-    """The latest that was looked at comes first."""
+    """Return the recently viewed files, the latest first."""
     snippets: list[Snippet] = []
     while len(snippets) < MAX_SNIPPETS:
         text, file, _ = _split(text, "recently_viewed_code_snippet")

@@ -5,7 +5,7 @@ from contextlib import aclosing
 from typing import Any
 
 from copilot_proxy.api.dialects.body import Integer, Json
-from copilot_proxy.api.dialects.llama_options import LlamaSamplingFields
+from copilot_proxy.api.dialects.infill import LlamaSamplingFields
 from copilot_proxy.api.dialects.openai import CompletionBody
 from copilot_proxy.completion.completion import Completion
 from copilot_proxy.completion.request import CompletionRequest
@@ -34,6 +34,6 @@ class OllamaBody(CompletionBody):
 
 
 def _with_response(reply: dict[str, Any]) -> Json:
-    """Ollama has one choice, whose text stands at the top of the reply."""
+    """Add Ollama's `response`, which is the text of the first choice."""
     first = next((choice for choice in reply["choices"] if choice["index"] == 0), None)
     return reply | ({"response": first["text"]} if first else {})

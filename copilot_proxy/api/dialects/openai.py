@@ -78,7 +78,7 @@ LogitBias = Annotated[
 
 
 class SamplingFields(Strict):
-    """Other dialects spell these alike."""
+    """The fields that every dialect spells as OpenAI does."""
 
     temperature: float | None = Field(None, ge=0, le=2)
     top_p: float = Field(1.0, ge=0, le=1)

@@ -15,7 +15,7 @@ _BOUNDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "ex
 
 
 def document_body(schema: type[BaseModel], example: Json, reply: Json | None = None) -> Json:
-    """A route's `openapi_extra`."""
+    """Return the `openapi_extra` of a route that takes this body."""
     root = schema.model_json_schema(ref_template="{model}")
     definitions = root.pop("$defs", {})
 
@@ -36,6 +36,6 @@ def document_body(schema: type[BaseModel], example: Json, reply: Json | None = N
 
 
 def document_reply(example: Json) -> Json:
-    """The `openapi_extra` of a route that takes no body."""
+    """Return the `openapi_extra` of a route that takes no body."""
     # As text, since FastAPI would drop its nulls. The document's last step reads it back.
     return {REPLY_AS_TEXT: json.dumps(example)}

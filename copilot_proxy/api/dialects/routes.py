@@ -1,4 +1,4 @@
-"""From an HTTP request, in any dialect, to its completion and back."""
+"""The completion routes: each reads a body in its dialect, and answers in the same one."""
 
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
@@ -84,7 +84,7 @@ def _in_its_dialect(fields: Json) -> Body:
 
 
 def _count_use(http: Request, body: Body, completion: Completion) -> Callable[[], None]:
-    """Returns what to call once the text has left."""
+    """Enter the request in the ledger, and return what to call once its text has been sent."""
     ledger: Ledger = http.app.state.ledger
     request, caller = completion.request, completion.request.caller
     prefix, editor = request.prompts[0], request.editor or Editor()
@@ -113,7 +113,10 @@ def _count_use(http: Request, body: Body, completion: Completion) -> Callable[[]
 async def _then(
     events: AsyncGenerator[Json, None], finish: Callable[[], None]
 ) -> AsyncGenerator[Json, None]:
-    """Also after a hang-up: some editors end a block themselves, and show what they have."""
+    """Pass the events on, and then call `finish`.
+
+    It is called after a hang-up too: some editors end a block themselves, and show what they have.
+    """
     try:
         async with aclosing(events):
             async for event in events:

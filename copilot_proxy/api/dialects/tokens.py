@@ -1,4 +1,4 @@
-"""Text to token ids and back. vLLM and llama.cpp share these routes, and name the fields apart."""
+"""The routes that tokenize and detokenize, with vLLM's fields or llama.cpp's."""
 
 import asyncio
 

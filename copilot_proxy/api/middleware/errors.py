@@ -1,4 +1,4 @@
-"""Every failure as a status code and OpenAI's error body, in one place."""
+"""Turns every failure into a status code and OpenAI's error body."""
 
 import asyncio
 import logging
@@ -20,7 +20,7 @@ from copilot_proxy.monitoring.record import CLIENT_LEFT, Fault
 
 logger = logging.getLogger(__name__)
 
-LAST_WORD_SECONDS = 2  # the client may be one that has stopped reading
+ERROR_REPLY_SECONDS = 2  # the client may be one that has stopped reading
 
 HTTP_STATUS: dict[type[Exception], int] = {
     errors.InvalidRequest: 400,
@@ -43,7 +43,7 @@ class ErrorReply(NamedTuple):
 
 
 def describe_error(request: Request, error: Exception) -> ErrorReply:
-    """Also leaves a note of the fault for the request's log line."""
+    """Return the error's status and body, and note the fault for the request's log line."""
     status = next((HTTP_STATUS[kind] for kind in type(error).mro() if kind in HTTP_STATUS), None)
     message = str(error)
     if isinstance(error, HTTPException):
@@ -101,16 +101,16 @@ class Failures:
         try:
             await self._run_until_deadline(scope, receive, send_and_note)
         except Exception as error:
-            last_word: Awaitable[None]
+            sending: Awaitable[None]
             if head is None:
-                last_word = (await error_response(Request(scope), error))(scope, receive, send)
+                sending = (await error_response(Request(scope), error))(scope, receive, send)
             elif (b"content-type", EVENT_STREAM.encode()) in head["headers"]:
                 ending = as_event(describe_error(Request(scope), error).body) + DONE
-                last_word = send({"type": "http.response.body", "body": ending})
+                sending = send({"type": "http.response.body", "body": ending})
             else:
                 raise
             with suppress(asyncio.TimeoutError):
-                await asyncio.wait_for(last_word, LAST_WORD_SECONDS)
+                await asyncio.wait_for(sending, ERROR_REPLY_SECONDS)
 
     async def _run_until_deadline(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:

@@ -1,4 +1,4 @@
-"""What every request gets: an id on its reply, and a log line under that id."""
+"""Gives every reply a request id, and logs each request under it."""
 
 import json
 import logging
@@ -19,7 +19,7 @@ from copilot_proxy.monitoring.record import CLIENT_LEFT, RequestRecord
 request_log = logging.getLogger("copilot_proxy.requests")
 
 _SAFE_ID = re.compile(r"[!-~]{1,128}")
-# Programs ask for these every few seconds, so only a failure is news.
+# Programs ask for these every few seconds, so only their failures are logged.
 _POLLED = {"/health", "/metrics", "/playground/server"}
 
 
@@ -80,8 +80,8 @@ def _note_end(record: RequestRecord, seconds: float, state: Mapping[str, Any]) -
 
 
 def _log(record: RequestRecord) -> None:
-    is_news = not (record.route in _POLLED and record.status == 200)
-    if is_news and request_log.isEnabledFor(logging.INFO):
+    is_logged = not (record.route in _POLLED and record.status == 200)
+    if is_logged and request_log.isEnabledFor(logging.INFO):
         fields = {name: value for name, value in _fields(record).items() if value is not None}
         request_log.info("%s", json.dumps(fields, separators=(",", ":")))
 

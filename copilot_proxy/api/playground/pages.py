@@ -1,4 +1,4 @@
-"""The files in page/. They hold nothing of this server's, so they need no key."""
+"""Serves the files in page/. They hold nothing of this server's, so they need no key."""
 
 import mimetypes
 import secrets
@@ -35,7 +35,7 @@ def playground() -> Response:
 
 @router.api_route("/docs", methods=["GET", "HEAD"])
 def api_reference() -> Response:
-    """In place of FastAPI's viewer, which loads its scripts from a CDN."""
+    """Serve our own viewer, since FastAPI's loads its scripts from a CDN."""
     return _page("docs.html")
 
 

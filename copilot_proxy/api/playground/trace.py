@@ -1,4 +1,4 @@
-"""What became of one request: its time, its tokens and the prompt that the model saw."""
+"""The playground's trace of a request: its time, its tokens and the prompt that was used."""
 
 import codecs
 from collections.abc import AsyncGenerator, Iterator
@@ -35,7 +35,7 @@ class TracedBody(CompletionBody):
 
 
 def trace(completion: Completion) -> Json:
-    """Complete once the completion's deltas have ended."""
+    """Describe a completion whose deltas have ended."""
     usage, timings = completion.usage, completion.timings
     seen, counted = completion.prompt_seen, completion.document.counted
     files = counted.files if counted else {}
@@ -51,7 +51,7 @@ def trace(completion: Completion) -> Json:
 
 
 def spell_out(prompt: Prompt, num_cached: int, tokenizer: Tokenizer) -> list[Json]:
-    """The prompt in the model's order, as runs of one kind. Each marker is a run of its own."""
+    """Return the prompt in the model's order, as runs of one kind. A marker is a run of its own."""
     runs: list[Json] = []
     # Tokens split characters. One that spans two runs is shown in the second.
     decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")

@@ -1,4 +1,4 @@
-"""Asks the parser how a text would fit at the cursor. The lexer answers where there is none."""
+"""Checks how well a file parses with a suggestion in it. A lexer stands in for a grammar."""
 
 import math
 import re
@@ -12,7 +12,7 @@ from tree_sitter import Node, Parser, Query, QueryCursor
 from copilot_proxy.languages.grammars import load_grammar
 from copilot_proxy.languages.lexer import nesting_after
 from copilot_proxy.languages.syntax import Syntax
-from copilot_proxy.trim.cursor import OPENER_OF, Cursor, is_paired_in
+from copilot_proxy.trim.cursor import OPENER_OF, InsertionPoint, is_paired_in
 from copilot_proxy.trim.outline import outline
 
 LONGEST_PARSE_SECONDS = 0.025  # of processor time; a usual one takes a fiftieth of that
@@ -39,46 +39,46 @@ _FLAWS = {
 }
 
 
-def misfit(cursor: Cursor, text: str) -> int:
-    """How far the file is from parsing with the text inserted: 0 if it parses."""
+def count_errors(cursor: InsertionPoint, text: str) -> int:
+    """Count the file's syntax errors with the text inserted at the cursor."""
     above, below = outline(cursor)
-    return _count_errors(cursor.syntax, f"{above}{cursor.before}{text}{cursor.after}\n{below}")
+    return _errors_in(cursor.syntax, f"{above}{cursor.before}{text}{cursor.after}\n{below}")
 
 
-def fits_better(cursor: Cursor, text: str, *, than: str) -> bool:
-    ours = misfit(cursor, text)
-    if ours >= misfit(cursor, than):
+def fits_better(cursor: InsertionPoint, text: str, *, than: str) -> bool:
+    ours = count_errors(cursor, text)
+    if ours >= count_errors(cursor, than):
         return False
     # How many errors a parser finds in a file that is broken either way is partly chance.
     by_lexer = replace(cursor, syntax=replace(cursor.syntax, grammar=None))
-    return not ours or misfit(by_lexer, text) < misfit(by_lexer, than)
+    return not ours or count_errors(by_lexer, text) < count_errors(by_lexer, than)
 
 
-def closes_nothing(cursor: Cursor, text: str, position: int) -> bool:
-    """As the bracket after a pattern of the shell's `case`."""
+def closes_nothing(cursor: InsertionPoint, text: str, position: int) -> bool:
+    """Whether the bracket at this position has no opener, as after a pattern of a shell `case`."""
     before = outline(cursor)[0] + cursor.before + text[:position]
     with_it, without = (nesting_after(t, cursor.syntax) for t in (before + text[position], before))
     return with_it.num_stray > without.num_stray
 
 
-def is_left_open(cursor: Cursor, text: str) -> bool:
+def is_left_open(cursor: InsertionPoint, text: str) -> bool:
     """Whether the file does not parse with the text, and more of the text might mend that."""
-    flaws = misfit(cursor, text)
+    flaws = count_errors(cursor, text)
     if not flaws:
         return False
-    elsewhere = misfit_without_line(cursor)
+    elsewhere = count_errors_elsewhere(cursor)
     if not elsewhere or cursor.syntax.grammar in _FLAWS:
         return flaws > elsewhere
     return bool(nesting_after(f"{cursor.before}{text}\n", cursor.syntax).opened)
 
 
-def misfit_without_line(cursor: Cursor) -> int:
-    """What is wrong with the file or the window, whatever becomes of the cursor's line."""
-    return _count_errors(cursor.syntax, "".join(outline(cursor)))
+def count_errors_elsewhere(cursor: InsertionPoint) -> int:
+    """Count the syntax errors that the file has without the cursor's line."""
+    return _errors_in(cursor.syntax, "".join(outline(cursor)))
 
 
-def is_own(cursor: Cursor, text: str, position: int) -> bool:
-    """Whether a character is part of something that the text itself began.
+def belongs_to_text(cursor: InsertionPoint, text: str, position: int) -> bool:
+    """Whether a character belongs to a construct that the text itself began.
 
     The text is read as the model meant it, in place of the rest of the cursor's line.
     """
@@ -94,15 +94,18 @@ def is_own(cursor: Cursor, text: str, position: int) -> bool:
     return start.is_prose and is_paired_in(text, position)
 
 
-def _ends_bracket_of_string(cursor: Cursor, character: str) -> bool:
-    """In `"f(▮)"` the text may be `" + a + "`, so that a string of its own has the closer."""
+def _ends_bracket_of_string(cursor: InsertionPoint, character: str) -> bool:
+    """Whether the character is the closer that follows the cursor inside a string.
+
+    In `"f(▮)"` the model may write `" + a + ")`, whose bracket lies in a string of its own.
+    """
     is_editors = character in ")]}" and cursor.after.startswith(character)
     return is_editors and (cursor.is_in_quote or closes_nothing(cursor, cursor.after, 0))
 
 
 @lru_cache(16)
 def _parse(grammar: str | None, text: str) -> Node | None:
-    """None without a grammar, or if it takes too long: some texts would take seconds."""
+    """Return the tree, or None if there is no grammar or parsing takes too long."""
     if not grammar or _may_nest_too_deep(grammar, text):
         return None
     # One byte for each character, so that the tree's offsets are the text's.
@@ -118,7 +121,7 @@ def _parse(grammar: str | None, text: str) -> Node | None:
 
 
 def _may_nest_too_deep(grammar: str, text: str) -> bool:
-    """These scanners keep their open blocks in a kilobyte. Past 250, YAML's kills the process."""
+    """Whether open blocks may overflow the scanner's kilobyte, which in YAML kills the process."""
     if grammar == "yaml":
         return len(re.findall(r"[-?:](?!\S)", text)) > MOST_OPEN_BLOCKS
     markers = rf"(?m)^[-+*>\d.) \t]{{{MOST_OPEN_BLOCKS}}}"
@@ -126,7 +129,7 @@ def _may_nest_too_deep(grammar: str, text: str) -> bool:
 
 
 @lru_cache(256)
-def _count_errors(syntax: Syntax, text: str) -> int:
+def _errors_in(syntax: Syntax, text: str) -> int:
     root = _parse(syntax.grammar, text)
     if root is None:
         opened, num_stray = nesting_after(text, syntax)

@@ -3,7 +3,7 @@
 import pytest
 
 from copilot_proxy.languages.syntax import find_syntax
-from copilot_proxy.trim import judge
+from copilot_proxy.trim import parsing
 from copilot_proxy.trim.cursor import read_cursor
 from copilot_proxy.trim.outline import outline
 from copilot_proxy.trim.rules import Draft, trim
@@ -20,10 +20,10 @@ def test_blocks_nested_past_a_scanners_memory_are_left_to_the_lexer(language, bl
 
 
 def test_a_parse_that_runs_out_of_time_is_left_to_the_lexer(monkeypatch):
-    assert judge.misfit(cursor_in("in_time = ▮\n", "python"), "a b") == 1
-    monkeypatch.setattr(judge, "LONGEST_PARSE_SECONDS", 0)
+    assert parsing.count_errors(cursor_in("in_time = ▮\n", "python"), "a b") == 1
+    monkeypatch.setattr(parsing, "LONGEST_PARSE_SECONDS", 0)
     cursor = cursor_in("too_late = ▮\n", "python")
-    assert (judge.misfit(cursor, "a b"), judge.misfit(cursor, "((a")) == (0, 2)
+    assert (parsing.count_errors(cursor, "a b"), parsing.count_errors(cursor, "((a")) == (0, 2)
 
 
 def test_the_outline_of_a_long_file_is_short_and_parses():
@@ -33,4 +33,4 @@ def test_the_outline_of_a_long_file_is_short_and_parses():
     middle = f"  g(a,\n      b) {{\n{body}"
     cursor = cursor_in(f"class A {{\n{method * 200}{middle}  }}\n{method * 200}}}\n", "js")
     assert len("".join(outline(cursor))) < 1000
-    assert (judge.misfit(cursor, "d();"), judge.misfit(cursor, "d());")) == (0, 1)
+    assert (parsing.count_errors(cursor, "d();"), parsing.count_errors(cursor, "d());")) == (0, 1)
