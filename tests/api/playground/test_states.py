@@ -130,3 +130,12 @@ def test_both_pages_work_behind_a_path_prefix(playground, server):
     playground.page.get_by_role("link", name="API").click()
     route = playground.page.locator("section", has_text="POST /v1/completions")
     expect(route).to_contain_text(f"curl {server.url}/team/copilot/v1/completions")
+
+
+def test_an_anonymous_visitor_gets_suggestions_without_a_trace(playground, server):
+    playground.page.set_extra_http_headers({"X-Forwarded-For": "192.0.2.1"})
+    playground.visit(server.url)
+    expect(playground.page.locator("#tokens")).to_contain_text("only to its owner")
+    expect(playground.ghost).to_have_text("return spread(values)")
+    expect(playground.status).to_have_text("Ready")
+    expect(playground.bars).to_have_count(0)
