@@ -10,14 +10,14 @@ import time
 from dataclasses import replace
 from typing import NamedTuple
 
-from copilot_proxy.completion.choice import Choice
+# Step has moved between commits, but every commit's choice.py imports it.
+from copilot_proxy.completion.choice import Choice, Step  # type: ignore[attr-defined]
 from copilot_proxy.completion.document import read_document
 from copilot_proxy.completion.request import CompletionRequest, Editor
 from copilot_proxy.engines.base import Job, Token
 from copilot_proxy.engines.tokenizers.base import Tokenizer
 from copilot_proxy.prompt.families import FAMILIES
 from copilot_proxy.prompt.layout import Layout, Prompt
-from copilot_proxy.sessions.generation import Step
 
 _BYTES = Tokenizer(
     encode_plain=lambda text: list(text.encode()),

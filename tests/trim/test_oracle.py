@@ -1,30 +1,23 @@
-"""A small run of benchmarks/endings.py, on our own files."""
+"""A small run of benchmarks/endings.py, on samples that were written for it."""
 
+import math
 from pathlib import Path
 
 import pytest
 
 from benchmarks.oracle.holes import cut_holes
 from benchmarks.oracle.replay import replay
+from copilot_proxy.trim import parsing
 from tests.quick import too_slow_for_quick
 
-ROOT = Path(__file__).parents[2]
-FILES = {
-    "python": "copilot_proxy/prompt/*.py",
-    "javascript": "copilot_proxy/api/playground/page/assets/*.js",
-    "css": "copilot_proxy/api/playground/page/assets/*.css",
-    "html": "copilot_proxy/api/playground/page/*.html",
-    "yaml": "docker-compose.yaml",
-    "markdown": "docs/*.md",
-}
+SAMPLES = sorted(Path(__file__).with_name("samples").glob("*.txt"))
 NUM_HOLES = 60
 
 
-@pytest.mark.parametrize("language", FILES)
-def test_the_true_text_comes_through_whole(language):
+@pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.stem)
+def test_the_true_text_comes_through_whole(sample, monkeypatch):
     too_slow_for_quick("the oracle of endings")
-    files = [path.read_text("utf-8") for path in sorted(ROOT.glob(FILES[language]))]
-    holes = cut_holes(files, language, NUM_HOLES, seed=0)
+    monkeypatch.setattr(parsing, "LONGEST_PARSE_SECONDS", math.inf)  # whatever the machine's speed
+    holes = cut_holes([sample.read_text("utf-8")], sample.stem, NUM_HOLES, seed=0)
     missed = [hole for hole in holes if not hole.is_filled_by(replay(*hole.request()).text)]
-    # The holes move whenever these files are edited, and a few places are ambiguous.
-    assert len(missed) <= 3, [(hole.prefix[-80:], hole.missing) for hole in missed]
+    assert [(hole.prefix[-30:], hole.missing) for hole in missed] == []
