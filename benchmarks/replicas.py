@@ -31,7 +31,7 @@ from tests.engines.upstream.process import LlamaServer
 CHARACTERS_ABOVE = 600
 MAX_LOSS = 0.1
 # So that every key reaches a replica, with its whole prompt.
-NO_SHORT_CUTS = ("--without", "typed-through,run-ahead", "--latency-budget", 0)
+NO_SHORT_CUTS = ("--without", "typed-through", "--latency-budget", 0)
 
 
 @dataclass

@@ -41,7 +41,6 @@ class Completer:
         optimizations: frozenset[Optimization] = ALL_OPTIMIZATIONS,
         latency_budget: float = DEFAULT_LATENCY_BUDGET_MS / 1000,
         restraint: SuggestionPolicy | None = None,
-        policy: SuggestionPolicy | None = None,
         projects: Projects | None = None,
         wake: Callable[[], Awaitable[object]] | None = None,
     ) -> None:
@@ -51,7 +50,7 @@ class Completer:
         is awaited before each completion, for an engine that sleeps when idle.
         """
         self.engine = engine
-        self.restraint = restraint or policy or SuggestionPolicy()
+        self.restraint = restraint or SuggestionPolicy()
         self.projects = projects
         self._queue = engine if isinstance(engine, FairQueue) else FairQueue(engine)
         self._family = family

@@ -1,11 +1,9 @@
-"""What makes an editor's suggestions quick. Each can be switched off, to see what it gives."""
+"""The optimizations of an editor's suggestions. Each can be switched off, to measure it."""
 
 from typing import Literal, get_args
 
-# "run-ahead" and "drafts" switch nothing off. They are accepted, as stored settings may name them.
-Optimization = Literal[
-    "typed-through", "still-window", "run-ahead", "drafts", "parking", "counts", "guesses", "quotes"
-]
+# The names of --without. "parking" is the KV cache's swap space; "quotes" are retrieved snippets.
+Optimization = Literal["typed-through", "still-window", "parking", "counts", "quotes"]
 
 ALL_OPTIMIZATIONS: frozenset[Optimization] = frozenset(get_args(Optimization))
 DEFAULT_LATENCY_BUDGET_MS = 400
