@@ -10,6 +10,7 @@ from copilot_proxy.project.workspace import Workspace
 
 class ProjectLookup:
     def __init__(self) -> None:
+        self.num_bytes = 0  # of the latest context
         self._latest: Context | None = None
         self._lock = asyncio.Lock()
 
@@ -17,4 +18,5 @@ class ProjectLookup:
         # Each context carries on the unsaved text of the one before, so look-ups take turns.
         async with self._lock:
             self._latest = await context_for(place, workspaces, self._latest)
+            self.num_bytes = self._latest.num_bytes
             return self._latest

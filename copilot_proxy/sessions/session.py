@@ -15,7 +15,8 @@ from copilot_proxy.sessions.reuse import RecentGenerations
 from copilot_proxy.sessions.windows import WindowChooser
 
 MAX_SESSIONS = 512
-IDLE_SECONDS = 3600  # after which a session may go, with its megabytes of counts
+MAX_PROJECT_BYTES = 128 * 2**20  # in the project contexts of all sessions together
+IDLE_SECONDS = 3600
 FEWEST_TOKENS_TIMED = 128
 
 
@@ -76,12 +77,22 @@ class Sessions:
         if session.model.cache_epoch != model.cache_epoch:
             session.windows = WindowChooser()
         session.model, session.workspaces = model, frozenset(workspaces)
+        session.asked_at = time.monotonic()
+        self._make_room(session.project.num_bytes, session.asked_at)
         self._sessions[owner, editor_id] = session
-        session.asked_at, oldest = time.monotonic(), next(iter(self._sessions.values()))
-        if len(self._sessions) > MAX_SESSIONS or session.asked_at - oldest.asked_at > IDLE_SECONDS:
-            self._sessions.popitem(last=False)[1].close()
         return session
 
     def close(self) -> None:
         for session in self._sessions.values():
             session.close()
+
+    def _make_room(self, num_bytes: int, now: float) -> None:
+        """End the idle sessions, and the least recently used until one more of this size fits."""
+        num_bytes += sum(session.project.num_bytes for session in self._sessions.values())
+        while oldest := next(iter(self._sessions.values()), None):
+            is_full = len(self._sessions) >= MAX_SESSIONS or num_bytes > MAX_PROJECT_BYTES
+            if not is_full and now - oldest.asked_at <= IDLE_SECONDS:
+                return
+            # The whole session goes, since its generations hold the context's counts too.
+            self._sessions.popitem(last=False)[1].close()
+            num_bytes -= oldest.project.num_bytes
