@@ -98,7 +98,7 @@ class Typist:
 def request_at(passage: TypingPassage, line_start: int, cursor: int) -> dict[str, object]:
     """Build the request that Copilot would send. Lines yet to be typed are not in the file."""
     below = passage.text[passage.lines[-1][1] :][:SUFFIX_LENGTH]
-    language = LANGUAGES.get(passage.path.suffix, "")
+    language = LANGUAGES.get(passage.path.suffix.lower(), "")
     return {
         "prompt": last_lines(passage.text[: line_start + cursor], PREFIX_LENGTH),
         "suffix": below[: below.rfind("\n") + 1],

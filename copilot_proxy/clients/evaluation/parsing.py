@@ -14,7 +14,7 @@ LANGUAGES = {ending: name for ending in _EXTENSIONS.split() if (name := grammar_
 
 def still_parses(original: str, edited: str, extension: str) -> bool | None:
     """Tell whether the edit added no syntax error, or return None if that cannot be told."""
-    language = LANGUAGES.get(extension)
+    language = LANGUAGES.get(extension.lower())
     if language is None:
         return None
     if language == "python":  # Python's own parser also checks the indentation

@@ -62,7 +62,7 @@ def score(case: Case, suggestion: str, seconds: float = 0.0) -> Result:
         ),
         seconds=seconds,
         kind=case.kind,
-        language=case.kind and LANGUAGES.get(case.path.suffix, "other"),
+        language=case.kind and LANGUAGES.get(case.path.suffix.lower(), "other"),
         exact_match=is_exact,
         edit_similarity=max(Levenshtein.normalized_similarity(first_line, t) for t in truths),
         parses=still_parses(original, edited, case.path.suffix),

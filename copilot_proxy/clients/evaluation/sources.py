@@ -22,7 +22,8 @@ def source_files(path: Path) -> Iterator[Path]:
         subfolders[:] = [
             name for name in subfolders if name[0] != "." and name not in _NOT_OWN_CODE
         ]
-        yield from (Path(folder, name) for name in names if Path(name).suffix in LANGUAGES)
+        files = (Path(folder, name) for name in names)
+        yield from (file for file in files if file.suffix.lower() in LANGUAGES)
 
 
 def read_source(path: Path) -> str:
@@ -46,7 +47,8 @@ def _read(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise SetupError(f"{path} is larger than {MAX_FILE_BYTES:,} bytes")
-        return path.read_bytes().decode("utf-8-sig") if path.is_file() else ""
+        text = path.read_bytes().decode("utf-8-sig") if path.is_file() else ""
+        return re.sub("\r(?!\n)", "\n", text)  # editors send CRLF as it is, but never a lone CR
     except UnicodeError:
         raise SetupError(f"{path} is not UTF-8") from None
     except OSError as error:

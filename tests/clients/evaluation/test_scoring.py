@@ -110,3 +110,12 @@ def test_eval_and_bench_say_why_a_folder_gives_no_code(tmp_path, content, cause)
         choose_cases(tmp_path, 1, seed=0, context_characters=99)
     with pytest.raises(SetupError, match=cause):
         typists_passages(tmp_path, None, seed=0)
+
+
+@pytest.mark.parametrize(("name", "line_end"), [("A.PY", "\n"), ("a.py", "\r")])
+def test_capitals_in_a_name_and_cr_line_ends_change_nothing(tmp_path, name, line_end):
+    (tmp_path / name).write_bytes(f"import os{line_end}print(os.name){line_end}".encode())
+    [case] = choose_cases(tmp_path, 9, seed=0, context_characters=99)
+    assert case.above + case.hidden + case.below == "import os\nprint(os.name)\n"
+    result = score(case, case.hidden)
+    assert (result.language, result.parses) == ("python", True)
