@@ -7,7 +7,7 @@ from functools import partial
 from copilot_proxy.backends import open_upstreams
 from copilot_proxy.deploy.doctor.gpu_checks import CannotTell, Check
 from copilot_proxy.engines.base import Engine, Model
-from copilot_proxy.engines.replicas.replica import Identity, difference, identity_of
+from copilot_proxy.engines.replicas.replica import ReplicaIdentity, difference, identity_of
 from copilot_proxy.errors import EngineFailure, SetupError
 from copilot_proxy.settings import Settings
 
@@ -15,7 +15,7 @@ from copilot_proxy.settings import Settings
 def upstream_checks(settings: Settings) -> list[Check]:
     """Raises SetupError at once for a bad address, tokenizer or CA."""
     engines = open_upstreams(settings)
-    found: dict[str, Identity] = {}
+    found: dict[str, ReplicaIdentity] = {}
 
     def check(address: str) -> str:
         try:
@@ -40,7 +40,7 @@ async def _describe(engine: Engine) -> Model:
         await engine.close()
 
 
-def _check_agreement(found: dict[str, Identity]) -> str:
+def _check_agreement(found: dict[str, ReplicaIdentity]) -> str:
     if len(found) < 2:
         raise CannotTell("fewer than two can be served")
     [(usual, _)] = Counter(found.values()).most_common(1)

@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 EditorId = tuple[str, str]
 
 
-class Identity(NamedTuple):
+class ReplicaIdentity(NamedTuple):
     """What replicas must agree on, since a job is planned before one of them is chosen."""
 
     name: str
@@ -31,7 +31,7 @@ class Replica:
         self.address = address
         self.engine = engine
         self.model: Model | None = None  # the last one seen
-        self.identity: Identity | None = None  # None while it is down
+        self.identity: ReplicaIdentity | None = None  # None while it is down
         self.heard_at = -math.inf
         self.jobs: Counter[EditorId] = Counter()  # those that someone waits for
         self._failure: EngineFailure | None = None  # why it is down, or was too busy to look at
@@ -69,7 +69,7 @@ class Replica:
             self._failure, self.heard_at = None, time.monotonic()
 
     async def generate(
-        self, job: Job, identity: Identity | None, *, afresh: bool
+        self, job: Job, identity: ReplicaIdentity | None, *, afresh: bool
     ) -> AsyncGenerator[Event, None]:
         """Run the job. Raise EngineBusy also if the server is found dead or changed before that."""
         await self.look(afresh=afresh)
@@ -100,11 +100,11 @@ class Replica:
         self.identity, self._failure = None, failure
 
 
-def identity_of(model: Model) -> Identity:
-    return Identity(*model.identity, model.context_length, model.abilities)
+def identity_of(model: Model) -> ReplicaIdentity:
+    return ReplicaIdentity(*model.identity, model.context_length, model.abilities)
 
 
-def difference(own: Identity, others: Identity) -> str:
+def difference(own: ReplicaIdentity, others: ReplicaIdentity) -> str:
     if own.name != others.name:
         return f"it serves {own.name}, and the others serve {others.name}"
     if own.context != others.context:

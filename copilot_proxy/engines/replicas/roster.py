@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from copilot_proxy.engines.base import Model
-from copilot_proxy.engines.replicas.replica import Identity, Replica, difference
+from copilot_proxy.engines.replicas.replica import Replica, ReplicaIdentity, difference
 from copilot_proxy.errors import EngineUnavailable
 
 logger = logging.getLogger(__name__)
@@ -16,14 +16,14 @@ PROBE_SECONDS, JOINING_SECONDS = 1.0, 3.0
 
 class Roster:
     def __init__(self, replicas: Sequence[Replica]) -> None:
-        self.identity: Identity | None = None  # of the model in service
+        self.identity: ReplicaIdentity | None = None  # of the model in service
         self.model: Model | None = None
         self._replicas = replicas
         self._odd_ones: set[Replica] = set()
         self._probes: dict[Replica, asyncio.Task[None]] = {}
         self._watcher: asyncio.Task[None] | None = None
 
-    def serving(self, identity: Identity | None) -> list[Replica]:
+    def serving(self, identity: ReplicaIdentity | None) -> list[Replica]:
         return [replica for replica in self._replicas if replica.identity == identity]
 
     def in_service(self) -> list[Replica]:
