@@ -57,7 +57,8 @@ class Runner(Protocol):
     def generate(self, job: Job) -> AsyncGenerator[Event, None]: ...
 
     async def close(self) -> None:
-        """End the calls that no job owns. Most runners have none."""
+        """End the calls that no job owns."""
+        return  # most runners have none
 
 
 class Served(NamedTuple):
