@@ -4,6 +4,7 @@ import inspect
 import signal
 import sys
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -43,12 +44,12 @@ def start(context_: typer.Context, **flags: object) -> None:
 
     Example: copilot-proxy start --workspace .
     """
-    _start(context_.params, on_any_port=True)
+    _announce(_start(context_.params, on_any_port=True)[0])
 
 
 def launch(context_: typer.Context, **flags: object) -> None:
     """As `start`, but beside any server that has another port."""
-    _start(context_.params, on_any_port=False)
+    _announce(_start(context_.params, on_any_port=False)[0])
 
 
 def launch_and_follow(context_: typer.Context, **flags: object) -> None:
@@ -58,12 +59,13 @@ def launch_and_follow(context_: typer.Context, **flags: object) -> None:
     for number in signal.SIGTERM, signal.SIGHUP:
         if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
             signal.signal(number, lambda *_: sys.exit(0))
-    if server := _start(context_.params, on_any_port=False):
-        control.follow_until_it_ends(server)
+    server, is_new = _start(context_.params, on_any_port=False)
+    with control.followed(server) if is_new else nullcontext():
+        _announce(server)
 
 
-def _start(flags: Mapping[str, object], *, on_any_port: bool) -> "ServerRecord | None":
-    """Return the server, unless it was running already."""
+def _start(flags: Mapping[str, object], *, on_any_port: bool) -> tuple["ServerRecord", bool]:
+    """Return the server, and whether this call started it."""
     from copilot_proxy.service import control
     from copilot_proxy.service.launch import Launch, service_file
 
@@ -79,14 +81,14 @@ def _start(flags: Mapping[str, object], *, on_any_port: bool) -> "ServerRecord |
         print(message, file=sys.stderr)
     if launch.env_file and not running:
         print(f"Settings from {launch.env_file}", flush=True)
-    server = (
-        running
-        if running and running.url
-        else control.start((running and running.launch) or launch)
-    )
-    stops = "`copilot-proxy stop` stops it."
-    print(f"Running at {server.url} (pid {server.pid}). {stops}", flush=True)
-    return None if running else server
+    if running and running.url:
+        return running, False
+    return control.start((running and running.launch) or launch), not running
+
+
+def _announce(server: "ServerRecord") -> None:
+    print(f"Running at {server.url} (pid {server.pid}).", end=" ")
+    print("`copilot-proxy stop` stops it.", flush=True)
 
 
 def stop(

@@ -6,6 +6,8 @@ from typing import Annotated
 
 from typer import Argument, Typer
 
+from copilot_proxy.errors import SetupError
+
 Folder = Annotated[Path, Argument(help="The project's folder.")]
 
 workspace = Typer(
@@ -29,20 +31,23 @@ def add(folder: Folder = Path()) -> None:
 
 @workspace.command("list")
 def list_workspaces() -> None:
-    """List the folders, with what is indexed of each.
+    """List the folders, with what is indexed of each, and the keys that may draw on it.
 
     Example: copilot-proxy workspace list
     """
     from copilot_proxy.config.workspaces import index_path, read_workspaces, why_unfit
     from copilot_proxy.project.index import read_progress
+    from copilot_proxy.service.keys_in_use import workspaces_of_servers
 
-    folders = read_workspaces()
+    keys_of = workspaces_of_servers()
+    folders = dict.fromkeys([*read_workspaces(), *keys_of])
     if not folders:
         print("There is no workspace. `copilot-proxy workspace add` adds one.", file=sys.stderr)
     for folder in folders:
         progress = read_progress(index_path(folder))
         state = progress.describe() if any(progress) else "nothing indexed yet"
-        print(f"{folder}\t{why_unfit(folder) or state}")
+        keys = f"\talso for the keys {', '.join(names)}" if (names := keys_of.get(folder)) else ""
+        print(f"{folder}\t{why_unfit(folder) or state}{keys}")
 
 
 @workspace.command("left-out")
@@ -66,7 +71,11 @@ def remove(folder: Folder = Path()) -> None:
     Example: copilot-proxy workspace remove ~/code/shop
     """
     from copilot_proxy.config.workspaces import remove_workspace
+    from copilot_proxy.service.keys_in_use import workspaces_of_servers
 
+    if (keys := workspaces_of_servers().get(folder.resolve())) is not None:
+        fix = f"`keys grant` for {', '.join(keys)}" if keys else "a start without --workspace"
+        raise SetupError(f"A server would go on indexing {folder.resolve()}. It needs {fix} first.")
     print(f"Removed {remove_workspace(folder)} and its index.")
 
 

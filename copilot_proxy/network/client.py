@@ -35,10 +35,12 @@ def completions_url(text: str) -> httpx.URL:
         url = httpx.URL()
     if url.scheme not in ("http", "https") or not url.host or not 0 <= (url.port or 0) < 2**16:
         raise SetupError("--url must look like http://127.0.0.1:5000.")
+    if url.userinfo:
+        raise SetupError("--url cannot hold a user and password. Give a key with --api-key.")
     path = url.path.rstrip("/")
     if not path.endswith("/completions"):
         path = path.removesuffix("/v1") + "/v1/completions"
-    return url.copy_with(path=path, userinfo=b"")
+    return url.copy_with(path=path)
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,8 +4,8 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -74,9 +74,11 @@ def start_for_editor() -> ServerRecord:
     return servers[0] if servers else _start(launch_for_editor(), show=lambda _: None)
 
 
-def follow_until_it_ends(server: ServerRecord) -> None:
-    """Show the server's log. If this process is interrupted, it stops the server."""
+@contextmanager
+def followed(server: ServerRecord) -> Iterator[None]:
+    """After the block, show the server's log until it ends. An interruption stops the server."""
     try:
+        yield
         logs.show_log(0, goes_on=lambda: server.is_alive)
     finally:
         stop([server])

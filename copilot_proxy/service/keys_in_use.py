@@ -7,13 +7,13 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from copilot_proxy.access.keys import DEFAULT_KEYS_FILE
+from copilot_proxy.access.keys import DEFAULT_KEYS_FILE, read_keys
 from copilot_proxy.config.files import write_private
 from copilot_proxy.config.folders import config_folder
 from copilot_proxy.errors import SetupError
 from copilot_proxy.service.launch import Launch, last_start_file
 from copilot_proxy.service.running import running_servers
-from copilot_proxy.settings import Settings
+from copilot_proxy.settings import Settings, load_settings
 
 BACKGROUND = "background"
 
@@ -35,7 +35,7 @@ def choose_keys_file(
     default = folder.absolute() / DEFAULT_KEYS_FILE
     if given := settings.keys_file or (default if default.parent.is_dir() else None):
         if settings.no_keys:
-            fix = "Stop naming it" if settings.keys_file else "Delete its folder"
+            fix = "Delete its folder" if given.parent.name == ".keys" else "Stop naming it"
             raise SetupError(f"--no-keys was given, but so is the keys file {given}. {fix} first.")
         return given.absolute()
     earlier = None if settings.no_keys else next(filter(None, map(_read().get, names)), None)
@@ -78,6 +78,18 @@ def readers_of(path: Path) -> str:
         return f"The server at {' and '.join(urls)} follows it at once."
     others = (f" For the one at {url}, give --keys-file {file}" for url, file in files.items())
     return "No running server reads this file, unless Docker started one with it." + "".join(others)
+
+
+def workspaces_of_servers() -> dict[Path, list[str]]:
+    """Return each workspace that a running server or a key adds, with the keys that may use it."""
+    servers, settings = running_servers(), load_settings({})
+    files = {server.keys_file for server in servers if server.keys_file}
+    found: dict[Path, list[str]] = {each: [] for server in servers for each in server.workspaces}
+    for file in filter(Path.exists, sorted(files) or [keys_file_to_edit(settings)]):
+        for key in read_keys(file):
+            for folder in key.workspaces:
+                found.setdefault(folder, []).append(key.name)
+    return found
 
 
 def _read() -> dict[str, Path]:

@@ -145,11 +145,11 @@ def resolved(deployment):
 
 @pytest.mark.parametrize("stack", [VLLM, "COMPOSE_PROFILES=cpu", "MODEL_DIR=my models/m"])
 def test_every_setting_of_the_server_reaches_every_stack(plan, converted, stack):
-    values = {"context": "512", "family": "qwen", "without": "drafts", "allow_anonymous": "true"}
+    values = {"context": "512", "family": "qwen", "without": "parking", "allow_anonymous": "true"}
     values |= {"min_confidence": "0.7", "commit_messages": "true"}
     for_one_engine = {"model", "threads", "slots", "device", "engine", "tokenizer", "max_jobs"}
     of_this_machine = {"host", "port", "published_on", "cache_dir", "keys_file", "allow_origin"}
-    of_this_machine |= {"workspace", "unload_after"}
+    of_this_machine |= {"workspace", "unload_after", "no_keys"}
     for name in Settings.model_fields.keys() - for_one_engine - of_this_machine:
         if not name.startswith("upstream"):
             values.setdefault(name, "7")

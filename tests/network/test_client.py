@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager, suppress
 import psutil
 import pytest
 
+from copilot_proxy.errors import SetupError
 from copilot_proxy.network.client import Endpoint, NoAnswer, ServerClient, completions_url
 
 pytestmark = pytest.mark.anyio
@@ -13,7 +14,7 @@ HANG_UP, SILENCE = None, b""
 
 
 @asynccontextmanager
-async def scripted(*replies, user="", **trust):
+async def scripted(*replies, **trust):
     """A client, its server's port, and the heads of the requests on each connection."""
     script, connections, handlers = iter(replies), [], []
 
@@ -31,7 +32,7 @@ async def scripted(*replies, user="", **trust):
 
     async with await asyncio.start_server(handle, "127.0.0.1", 0) as server:
         port = server.sockets[0].getsockname()[1]
-        route = completions_url(f"http://{user}127.0.0.1:{port}/secret")
+        route = completions_url(f"http://127.0.0.1:{port}/secret")
         client = ServerClient(Endpoint(route, "key", **trust), {"X-Editor-Id": "vim"})
         try:
             yield client, port, connections
@@ -42,12 +43,17 @@ async def scripted(*replies, user="", **trust):
 
 
 async def test_keystrokes_share_a_connection_and_carry_only_our_headers():
-    async with scripted(OK, OK, user="me:password@") as (client, _, connections):
+    async with scripted(OK, OK) as (client, _, connections):
         assert [(await client.call(None, {})).text for _ in range(2)] == ["ok", "ok"]
     [[first, second]] = connections
     assert first == second
     assert b"Authorization: Bearer key\r\n" in first
     assert b"X-Editor-Id: vim\r\n" in first
+
+
+def test_a_password_in_the_url_is_refused():
+    with pytest.raises(SetupError, match="--api-key"):
+        completions_url("http://me:password@127.0.0.1")
 
 
 async def test_nothing_is_sent_once_the_server_is_not_trusted():

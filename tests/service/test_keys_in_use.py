@@ -43,3 +43,20 @@ def test_a_key_added_in_another_folder_closes_the_running_server_for_good(user, 
         assert f"--keys-file {user.project / '.keys/keys.json'}" in named
     with running_server(*flags, env=user.env, cwd=elsewhere) as server:
         assert server.post(prompt="a").status_code == 401
+
+
+def test_the_list_of_workspaces_shows_those_of_a_teams_server(user, small):
+    shop, blog, wiki = (user.project / name for name in ("shop", "blog", "wiki"))
+    for folder in shop, blog, wiki:
+        folder.mkdir()
+    user.run("workspace", "add", wiki)
+    for name in "ada", "bob":
+        user.run("keys", "add", name, "--workspace", "shop")
+    user.run("start", *small, "--workspace", blog)
+    rows = [line.split("\t") for line in user.run("workspace", "list", cwd=user.home).splitlines()]
+    assert [[folder, *keys] for folder, _, *keys in rows] == [
+        [str(wiki)],
+        [str(blog)],
+        [str(shop), "also for the keys ada, bob"],
+    ]
+    assert "`keys grant` for ada, bob" in user.run("workspace", "remove", shop, status=1)

@@ -72,6 +72,7 @@ def _local_checks(flags: Mapping[str, Any], api_key: str | None) -> Iterator[Che
         if server and server.launch:
             launch = server.launch.with_flags(launch.flags)
             settings = launch.settings()
+        of_upstreams = [] if settings.engine == "embedded" else list(upstream_checks(settings))
     except SetupError as error:
         yield "Settings", partial(_raise, error)
         return
@@ -81,8 +82,7 @@ def _local_checks(flags: Mapping[str, Any], api_key: str | None) -> Iterator[Che
         yield "llama.cpp", _check_build
         served = server.model_file if server and "model" not in flags else None
         yield "Model files", partial(_check_gguf, served, settings)
-    else:
-        yield from upstream_checks(settings)
+    yield from of_upstreams
     endpoint = server.endpoint(api_key) if server else None
     port = (server and urlsplit(str(server.url)).port) or settings.port
     yield from _api_checks(settings.host, port, endpoint, for_docker=False)
