@@ -1,7 +1,6 @@
 """Counts what has followed the same tokens in the project, as evidence for the next token.
 
-The constants were fitted by likelihood on the tuning projects: see docs/benchmarks.md#with-a-
-workspace.
+The constants were fitted by likelihood on the tuning projects of docs/benchmarks.md.
 """
 
 import re
