@@ -7,11 +7,12 @@ they are used again, with other names.
 import argparse
 import random
 import re
+import subprocess
 import sysconfig
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import count, islice
 from pathlib import Path
 
@@ -24,6 +25,8 @@ from copilot_proxy.engines.embedded.llama import LlamaModel
 from copilot_proxy.engines.tokenizers.base import Tokenizer
 from copilot_proxy.model_store import ModelStore
 from copilot_proxy.project.context import Context, look_up
+from copilot_proxy.project.index import Index
+from copilot_proxy.project.indexer import note_changes
 from copilot_proxy.project.projects import Projects
 from copilot_proxy.project.search import CursorText
 from copilot_proxy.settings import load_settings
@@ -51,11 +54,12 @@ def write_project(root: Path, num_files: int) -> list[Path]:
         (root / path).parent.mkdir(parents=True, exist_ok=True)
         (root / path).write_text(text, "utf-8")
         paths.append(path)
+    subprocess.run(["git", "init", "--quiet", root], check=True)
     return paths
 
 
 def _megabytes() -> float:
-    """With the indexer's."""
+    """Return the memory of this process and of the indexer."""
     total, this = 0, psutil.Process()
     for process in this, *this.children():
         with suppress(psutil.Error):
@@ -64,7 +68,7 @@ def _megabytes() -> float:
 
 
 def open_project(root: Path, tokenizer: Tokenizer) -> tuple[Projects, float, float]:
-    """With the seconds until it is ready, and the most memory meanwhile."""
+    """Return the projects, the seconds until they were ready, and the peak memory meanwhile."""
     started_at, peak = time.perf_counter(), 0.0
     projects = Projects([root])
     projects.tokenize_with(tokenizer)
@@ -75,7 +79,7 @@ def open_project(root: Path, tokenizer: Tokenizer) -> tuple[Projects, float, flo
 
 
 def time_lookups(projects: Projects, root: Path, paths: list[Path], *, named: bool) -> list[float]:
-    """In milliseconds. Each is in another file, as a typist's first is."""
+    """Time lookups in milliseconds. Each is in another file, as a typist's first is."""
     chance, times, context = random.Random(named), [], None
     for path in chance.choices(paths, k=NUM_LOOKUPS):
         text = (root / path).read_text("utf-8")
@@ -101,6 +105,16 @@ def time_a_save(projects: Projects, root: Path, path: Path, name: str) -> float:
     return time.perf_counter() - started_at
 
 
+def time_erasing(root: Path, path: Path) -> float:
+    """Return the CPU seconds that it takes to erase a deleted file's words from the index."""
+    (root / path).unlink()
+    with closing(Index(index_path(root))) as index:
+        note_changes(index, root)
+        started_at = time.process_time()
+        index.erase_removed_text()
+        return time.process_time() - started_at
+
+
 def measure(num_files: int, tokenizer: Tokenizer) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch).resolve()
@@ -115,6 +129,7 @@ def measure(num_files: int, tokenizer: Tokenizer) -> dict[str, float]:
         saved = enumerate(random.Random(0).sample(paths, NUM_SAVES))
         saves = [time_a_save(projects, root, path, f"freshly_saved_{n}") for n, path in saved]
         projects.close()
+        to_erase = time_erasing(root, paths[0])
         delete_index(root)
     return {
         "index_s": to_index,
@@ -125,6 +140,7 @@ def measure(num_files: int, tokenizer: Tokenizer) -> dict[str, float]:
         "p99_ms": float(np.percentile(by_path, 99)),
         "no_path_p99_ms": float(np.percentile(by_text, 99)),
         "slowest_save_s": max(saves),
+        "erase_cpu_s": to_erase,
     }
 
 

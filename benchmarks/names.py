@@ -1,6 +1,7 @@
 """How often the next word comes out right, where it is a name that another file defines.
 
 Nothing is timed: the model is given the whole prompt, and its text is not cut by confidence.
+With --open-files, requests also carry the passages that the language server would send.
 """
 
 import argparse
@@ -8,7 +9,7 @@ import random
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 from tree_sitter import Node, Parser
 
@@ -19,6 +20,8 @@ from copilot_proxy.clients.bench.passages import TypingPassage
 from copilot_proxy.clients.bench.typist import request_at
 from copilot_proxy.clients.evaluation.report import with_progress
 from copilot_proxy.clients.evaluation.sources import code_lines, read_source, source_files
+from copilot_proxy.clients.lsp.neighbours import Neighbours
+from copilot_proxy.clients.lsp.positions import Sides
 from copilot_proxy.languages.grammars import grammar_for
 
 CHARACTERS_ABOVE = 2400  # about what the window holds, on average, at a real pace
@@ -36,6 +39,7 @@ class Case(NamedTuple):
     passage: TypingPassage  # from the line of its file's first case to that of the last
     start: int
     name: str
+    snippets: tuple[str, ...] = ()  # of other open files
 
     @property
     def top(self) -> int:
@@ -57,7 +61,7 @@ def _nodes(node: Node) -> Iterator[Node]:
 
 
 def _read(file: Path) -> tuple[str, set[str], list[tuple[int, str]]]:
-    """Its text, the names that it defines, and the place of each name that it uses."""
+    """Return a file's text, the names that it defines, and the place of each name that it uses."""
     text = read_source(file).replace("\r\n", "\n")
     data = text.encode("ascii", "replace")  # a byte for each character
     defined, used = set(), []
@@ -93,6 +97,20 @@ def cases_by_file(folder: Path, chance: random.Random) -> Iterator[list[Case]]:
             yield cases
 
 
+def with_open_files(cases: list[Case], folder: Path, count: int) -> Iterator[Case]:
+    """Give one file's cases the passages of the `count` files nearest to it in the tree."""
+    files, neighbours = sorted(source_files(folder)), Neighbours()
+    text, here = cases[0].passage.text, files.index(cases[0].passage.path)
+    nearest = sorted(range(len(files)), key=lambda number: abs(number - here))[1 : count + 1]
+    opened = {files[n].relative_to(folder).as_posix(): read_source(files[n]) for n in nearest}
+    for case in cases:
+        sides = Sides(text[: case.start], text[case.passage.lines[-1][1] :])
+        chosen = neighbours.choose(sides, opened)
+        yield case._replace(
+            snippets=tuple(f"Compare this snippet from {p}:\n{t}" for p, t in chosen)
+        )
+
+
 def is_completed(server: Server, case: Case, num_typed: int) -> bool:
     cursor = case.start + num_typed
     body = request_at(case.passage, cursor, 0) | {
@@ -101,6 +119,7 @@ def is_completed(server: Server, case: Case, num_typed: int) -> bool:
         "min_confidence": 0,
         "temperature": 0,
     }
+    cast(Any, body["extra"])["context"] += case.snippets
     reply = server.http.post("/v1/completions", json=body, headers={"X-Count-Use": "false"})
     word = _WORD.findall(reply.raise_for_status().json()["choices"][0]["text"])[0]
     return bool(word == case.name[num_typed:])
@@ -121,10 +140,15 @@ def main() -> None:
     parser.add_argument("--model", default="smollm2-135m")
     parser.add_argument("--projects", choices=projects.SETS, default="reported")
     parser.add_argument("--files", type=int, default=8, help="of each project")
+    parser.add_argument("--open-files", type=int, default=0, help="beside the one that is typed in")
     options, flags = parser.parse_known_args()
 
     folders, chance = projects.fetch(options.projects), random.Random(0)
-    files = [f for folder in folders for f in [*cases_by_file(folder, chance)][: options.files]]
+    files = [
+        [*with_open_files(cases, folder, options.open_files)]
+        for folder in folders
+        for cases in [*cases_by_file(folder, chance)][: options.files]
+    ]
     cases = [case for cases in files for case in cases]
     print(
         f"{len(cases)} names, {sum(not c.is_in_prompt for c in cases)} of them unseen in the prompt"

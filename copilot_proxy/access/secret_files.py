@@ -26,6 +26,9 @@ _CONFIG_SUFFIXES = (
     *(".sh", ".bash", ".zsh", ".fish", ".ksh", ".mk", ".bat", ".cmd", ".ps1"),
 )
 
+# A file with so many secrets is likely to hold more, which no pattern finds.
+MANY_SECRETS = 3
+
 # In each pattern, the last group that matches is the secret.
 _BY_SHAPE = [
     r"""-----BEGIN[ A-Z]{0,20}\ PRIVATE\ KEY[ A-Z]{0,6}-----
@@ -34,25 +37,33 @@ _BY_SHAPE = [
         | (?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|sk-|[sr]k_live_|hf_|npm_|cpk_|AIza|pypi-)
           (?=[\w-]{0,40}\d)[\w-]{20}[\w.-]*
         | SG\.[\w-]{20}[\w.-]*)""",
+    # Any other vendor's token: a long run of letters in both cases, or after a prefix, that is
+    # broken by digits again and again. A bare hash is no secret.
+    r"""(?<![\w-])(?=[\w-]{24})((?:[\w-]{1,40}?[_-]|(?=\w{0,40}[a-z])(?=\w{0,40}[A-Z]))
+        (?=(?:[A-Za-z]{0,16}\d{1,8}(?=[A-Za-z])){3})[A-Za-z\d]{20}[\w+/=-]*)""",
     r"://[^\s/:@]{0,64}:([^\s/@$<{][^\s/]{2,128})@",  # a password in a URL
     r"hooks\.slack\.com/services/(T[\w/]+)",
     r"B(?:earer|asic)\ ((?=[\w.+/-]{0,40}[\d=])[\w.+/=-]{16,})",
 ]
 
-_PASSWORD = r"""(?:pass(?:word|wd|phrase)|p(?<![a-z]p)(?:ass|wd)|_pw|secret(?:.?key)?|api.?key)"""
-_ANY_SECRET = rf"(?:{_PASSWORD}|token|(?:access|private|auth|encryption|signing).?key)"
-_ASSIGNED = r"""\\?["']?\]?[ \t]{0,40}(?::\ ?[\w&]{1,16}\ ?=|:=|=>|[:=])[ \t]{0,40}"""
+_PASSWORD = r"""(?:pass(?:word|wd|phrase) | p(?<![a-z]p)(?:ass|wd) | _pw | secret
+    | (?:api|secret|encryption|signing).?key)"""
+_ANY_SECRET = rf"(?:{_PASSWORD}|token|(?:access|private|auth).?key)"
+_ASSIGNED = r"""\\?["']?(?:\ ?\])?[ \t]{0,40}(?::\ ?[\w&]{1,16}\ ?=|:=|=>|[:=])[ \t]{0,40}"""
 # A value that begins with a sign refers to another, and words about passwords are a field's name.
 _QUOTED = r"""[bru@]?\\?(["'`])(?![a-z_. -]*(?:pass|secret|key)[a-z_. :-]*["'`])
     ([^\s"'`$<{*%,)](?:(?!\1).){3,200}?)\\?(?:\1|$)"""
-_BARE = r"""["']?(?!(?:true|false|null|none|str|string)\b)([^\s"'$<{\[(!*&|>#%`=-][^\s"'`]{2,})"""
+_BARE = r"""["']?(?!(?:true|false|null|none|str|string)\b)
+    ([^\s"'$<{\[(!*&|>#%`=-][^\s"'`]+[^\s"'`}])"""
 # These are matched against lower-case text.
 _BY_NAME = [
     rf"{_PASSWORD}{_ASSIGNED}{_QUOTED}",
     rf"""{_ANY_SECRET}\w{{0,16}}{_ASSIGNED}[bru@]?["'`](?!https?:)(?=[^\s"'`]{{0,64}}\d)
         ([^\s"'`$<{{]{{8,}})""",
     rf"""key{_ASSIGNED}[bru@]?["'`]((?=(?:[a-z+/]{{0,24}}\d){{3}})[a-z\d+/=]{{20,}})""",
-    rf"""\(\s?["'][\w.-]{{0,40}}{_PASSWORD}["'],\ ?{_QUOTED}""",  # define('DB_PASSWORD', '...')
+    rf"""\((?<=\w\()\s?["'][\w.-]{{0,40}}{_PASSWORD}["'],\ ?{_QUOTED}""",  # define('PWD', '..')
+    rf"""{_PASSWORD}["')\]]{{0,2}}\ (?:\|\||\?[:?]|or)\ {_QUOTED}""",  # a default value
+    rf"\$\{{\w{{0,40}}{_PASSWORD}:[-=]?([^\s$?+}}-][^\s}}]{{2,}})\}}",
     rf"(?:set_?password\(|\#define\ \w{{0,40}}{_PASSWORD}\s+){_QUOTED}",
     r"(?:(?:with|encrypted|login)\s+password|identified\s+(?:with\ \w+\ )?by)\s+'([^'\n$%{]+)'",
     r"<(?:password|secret|token|api.?key)>([^\s<$][^<\n]{3,})",
@@ -86,8 +97,11 @@ def is_named_for_secrets(name: str) -> bool:
     return bool(_SECRET_STEM.search(name.lower()))
 
 
-def blank_secrets(path: str, text: str) -> str:
-    """Return the text without its passwords, keys and tokens. Every line keeps its number."""
+def blank_secrets(path: str, text: str, *, always_keeps_the_rest: bool = False) -> str:
+    """Return the text without its passwords, keys and tokens. Every line keeps its number.
+
+    Of a text with many secrets, only the line ends are kept.
+    """
     # Unlike str.lower, this keeps each character's position.
     lower = text.encode(errors="surrogatepass").lower().decode(errors="surrogatepass")
     suffixes = PurePosixPath(path.lower()).suffixes or [""]
@@ -95,8 +109,12 @@ def blank_secrets(path: str, text: str) -> str:
     found = [match for pattern in _SHAPES for match in pattern.finditer(text)]
     for pattern in _NAMED + _SETTINGS if is_config else _NAMED:
         found += pattern.finditer(lower)
-    kept, position = [], 0
-    for start, end in sorted(match.span(match.lastindex or 0) for match in found):
+    spans = sorted(match.span(match.lastindex or 0) for match in found)
+    if len({text[start:end] for start, end in spans}) >= MANY_SECRETS and not always_keeps_the_rest:
+        return "\n" * text.count("\n")
+    kept: list[str] = []
+    position = 0
+    for start, end in spans:
         kept += text[position:start], "\n" * text.count("\n", max(start, position), end)
         position = max(position, end)
     return "".join(kept) + text[position:]

@@ -109,7 +109,10 @@ def read_source(root: Path, path: str, stamp: Stamp) -> str:
             raise LeftOut("minified")
         if _GENERATED_HEADING.search("\n".join(text[:1000].split("\n")[:5])):
             raise LeftOut("generated")
-    return blank_secrets(path, text)
+    kept = blank_secrets(path, text, always_keeps_the_rest=stamp.is_asked_for)
+    if text.strip() and not kept.strip():
+        raise LeftOut("full of secrets")
+    return kept
 
 
 def _not_through_a_link(path: str, flags: int) -> int:
@@ -127,7 +130,7 @@ def _list(scope: Scope, folder: Folder, only: Collection[str] | None) -> Iterato
     for entry in found:
         with suppress(OSError):  # it is gone already, or its folder can be listed but not entered
             is_folder = entry.is_dir(follow_symlinks=False)
-            is_junction = is_folder and getattr(os.lstat(entry), "st_reparse_tag", 0)
+            is_junction = is_folder and getattr(os.lstat(entry), "st_reparse_tag", False)
             if is_junction or not (is_folder or entry.is_file(follow_symlinks=False)):
                 folder.left_out[folder.path + entry.name] = "a link or a special file"
             elif _UNUSABLE_NAME.search(entry.name):

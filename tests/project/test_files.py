@@ -54,6 +54,8 @@ def test_links_pipes_and_other_peoples_code_are_passed_over(tmp_path):
         ("prod.env", "A=b", "named like a file of secrets"),
         ("secrets.py", "A = 'b'", "named like a file of secrets"),
         ("credentials/bank.py", "A = 'b'", "named like a file of secrets"),
+        ("a.ini", "".join(f"db{n}_password = swordfish{n}\n" for n in range(3)), "full of secrets"),
+        ("a.ini", "".join(f"db{n}_password = swordfish{n}\n" for n in range(2)), None),
         ("secretary.py", "x", None),
         ("PasswordInput.tsx", "x", None),
         (".github/workflows/test.yml", "x", None),
@@ -63,7 +65,7 @@ def test_links_pipes_and_other_peoples_code_are_passed_over(tmp_path):
         ("a.py", "x\n" * (MAX_FILE_BYTES // 2), None),
         ("a.py", '"""Checks the generated code."""\n', None),
     ],
-    ids=range(21),
+    ids=range(23),
 )
 def test_what_is_left_out_is_counted_by_its_reason(tmp_path, build, path, content, reason):
     progress = build(write(tmp_path, {path: content})).progress()
