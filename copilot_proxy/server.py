@@ -36,6 +36,7 @@ from copilot_proxy.service import logs
 from copilot_proxy.service.keys_in_use import choose_keys_file, names_of, remember_keys_file
 from copilot_proxy.service.running import Registration, ServerRecord, registered
 from copilot_proxy.settings import Settings
+from copilot_proxy.trim.parsing import PARSER
 
 logger = logging.getLogger(__name__)
 
@@ -99,6 +100,7 @@ def _serve(settings: Settings, registration: Registration) -> None:
         is_left_to_us = settings.engine == "embedded" and settings.model is None
         default = announce_default(settings) if is_left_to_us else DEFAULT_MODEL
         engine, summary = open_engine(settings, default=default, report=registration.update)
+        PARSER.start()  # or the first suggestion would wait for it
         server = build_server(engine, settings, policy)
         try:
             listener.listen()

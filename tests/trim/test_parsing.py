@@ -1,4 +1,4 @@
-"""The parser is kept from what would stall or kill it, and the outline stays small and whole."""
+"""The lexer stands in for a parser that stalls or dies, and the outline stays small and whole."""
 
 import pytest
 
@@ -17,6 +17,15 @@ def cursor_in(buffer, language):
 def test_blocks_nested_past_a_scanners_memory_are_left_to_the_lexer(language, block):
     cursor = cursor_in(block * 1000 + "f(▮)\n", language)
     assert trim(cursor, Draft("g(a)) b\n", is_over=True)).text == "g(a)"
+
+
+def test_a_scanner_that_crashes_does_so_once_for_a_suggestion_and_the_next_is_parsed(caplog):
+    cursor = cursor_in(f"a = <<{'A' * 1019}\nf(▮)\n", "ruby")
+    for end in range(1, 8):
+        trimmed = trim(cursor, Draft("g(a)) b\n"[:end], is_over=end == 7))
+    assert trimmed.text == "g(a)"
+    assert len(caplog.messages) <= 1  # none, should the grammar be mended
+    assert parsing.count_errors(cursor_in("x = ▮\n", "ruby"), "1 +* /") == 1
 
 
 def test_a_parse_that_runs_out_of_time_is_left_to_the_lexer(monkeypatch):
