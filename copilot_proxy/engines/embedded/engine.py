@@ -12,6 +12,7 @@ from pathlib import Path
 
 from copilot_proxy.engines.base import Abilities, Event, Finish, Job, Model
 from copilot_proxy.engines.embedded import machine
+from copilot_proxy.engines.embedded.kernels.library import attach
 from copilot_proxy.engines.embedded.llama import LlamaContext, LlamaModel, Span, has_gpu
 from copilot_proxy.engines.embedded.prefetcher import Prefetcher
 from copilot_proxy.engines.embedded.preflight import check_model_file
@@ -45,6 +46,7 @@ class EmbeddedEngine:
         use_gpu = should_use_gpu(device, has_gpu=has_gpu())
         if not known:
             check_model_file(path)
+        self.kernels = None if use_gpu else attach()
         memory = machine.available_memory()
         self.weights = _load_weights(path, memory, use_gpu=use_gpu)
         self.size = size = choose_size(

@@ -1,0 +1,197 @@
+// Multiplies a Q8_0 matrix by the activations of any number of tokens.
+//
+// Each vector lane holds one row of weights, so no horizontal sum is needed. The weights are
+// transposed into that form a block at a time, as they are read, and are never copied in memory.
+// A token's result does not depend on the other tokens in the batch.
+#pragma once
+
+#include "ggml_private.h"
+#include "simd.h"
+
+namespace matmul {
+
+constexpr int BLOCK = 32;        // values that share a scale
+constexpr int BLOCK_BYTES = 34;  // in Q8_0: a half-precision scale, then the values
+constexpr int WORDS = BLOCK / 4;
+constexpr int VECTORS = 2, PANEL_ROWS = VECTORS * LANES;
+constexpr int TILE_TOKENS = 4;
+
+struct Activations {
+    int32_t words[WORDS];
+    int32_t offset;  // cancels the 128 that makes each weight unsigned
+    float scale;
+};
+
+struct Weights {
+    Ints words[VECTORS][WORDS];
+    Floats scales[VECTORS];
+};
+
+INLINE __m256 magnitude(__m256 x) { return _mm256_max_ps(x, -x); }
+
+// Returns the magnitude that a block's scale must map to 127.
+INLINE float range_of(const __m256 x[4]) {
+    __m256 range = {};
+    UNROLL
+    for (int i = 0; i < 4; i++) {
+        range = _mm256_max_ps(range, magnitude(x[i]));
+#ifdef KERNELS_AVX2
+        // Two neighbours must round to a sum of at most 128, as 255 times more would saturate.
+        // That costs less accuracy than 7-bit activations, and less time than moving the signs.
+        __m256 pairs = x[i] + _mm256_permute_ps(x[i], 0b10110001);
+        range = _mm256_max_ps(range, magnitude(pairs) * (127 / 127.99f));
+#endif
+    }
+    return largest(range);
+}
+
+INLINE void quantize(const float* values, Activations& block) {
+    __m256 x[4];
+    UNROLL
+    for (int i = 0; i < 4; i++) x[i] = load<__m256>(values + 8 * i);
+    if (!__builtin_isfinite(total(x[0] + x[1] + x[2] + x[3]))) {
+        block = {{}, 0, __builtin_nanf("")};  // by which a damaged model is noticed
+        return;
+    }
+    float range = range_of(x), factor = range > 1e-30f ? 127 / range : 0;
+    __m256i q[4];
+    __m256 sum = {};
+    UNROLL
+    for (int i = 0; i < 4; i++) {
+        q[i] = _mm256_cvtps_epi32(x[i] * factor);
+        sum += _mm256_cvtepi32_ps(q[i]);
+    }
+    __m256i bytes =
+        _mm256_packs_epi16(_mm256_packs_epi32(q[0], q[1]), _mm256_packs_epi32(q[2], q[3]));
+    // Packing interleaves the halves of its vectors.
+    store(block.words,
+          _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
+    block.offset = -128 * total(sum);
+    block.scale = range / 127;
+}
+
+INLINE void transpose(const char* first_row, size_t stride, Weights& weights) {
+    UNROLL
+    for (int v = 0; v < VECTORS; v++, first_row += LANES * stride) {
+        Half scales[LANES];
+        UNROLL
+        for (int r = 0; r < LANES; r++) scales[r] = load<Half>(first_row + r * stride);
+        weights.scales[v] = load_halves(scales);
+        UNROLL
+        for (int w = 0; w < WORDS; w += 4) {
+            Ints columns[4];
+            load_transposed(first_row + sizeof(Half) + 4 * w, stride, columns);
+            UNROLL
+            for (int c = 0; c < 4; c++) weights.words[v][w + c] = columns[c] ^ int32_t(0x80808080);
+        }
+    }
+}
+
+template <int TOKENS>
+INLINE void multiply_tile(const Weights& weights, const Activations* tokens,
+                          Floats (*sums)[VECTORS]) {
+    Ints dots[TOKENS][VECTORS];
+    UNROLL
+    for (int t = 0; t < TOKENS; t++) {
+        UNROLL
+        for (int v = 0; v < VECTORS; v++) dots[t][v] = splat(tokens[t].offset);
+    }
+    UNROLL
+    for (int w = 0; w < WORDS; w++) {
+        UNROLL
+        for (int t = 0; t < TOKENS; t++) {
+            UNROLL
+            for (int v = 0; v < VECTORS; v++) {
+                dots[t][v] =
+                    add_products(dots[t][v], weights.words[v][w], splat(tokens[t].words[w]));
+            }
+        }
+    }
+    UNROLL
+    for (int t = 0; t < TOKENS; t++) {
+        UNROLL
+        for (int v = 0; v < VECTORS; v++) {
+            sums[t][v] =
+                fmadd(to_floats(dots[t][v]), weights.scales[v] * tokens[t].scale, sums[t][v]);
+        }
+    }
+}
+
+// Multiplies PANEL_ROWS rows by every token, and meanwhile prefetches the panel at `next`.
+inline void multiply_panel(const char* panel, const char* next, int64_t num_blocks,
+                           const Activations* tokens, int64_t num_tokens, Floats (*sums)[VECTORS]) {
+    memset(sums, 0, num_tokens * sizeof *sums);
+    for (int64_t b = 0; b < num_blocks; b++, tokens += num_tokens) {
+        constexpr int STEP = PANEL_ROWS * BLOCK_BYTES;
+        UNROLL
+        for (int byte = 0; byte < STEP; byte += 64)
+            __builtin_prefetch(next + b * STEP + byte, 0, 2);
+        Weights weights;
+        transpose(panel + b * BLOCK_BYTES, num_blocks * BLOCK_BYTES, weights);
+        int64_t t = 0;
+        for (; t + TILE_TOKENS <= num_tokens; t += TILE_TOKENS) {
+#ifndef KERNELS_AVX512_VNNI
+            asm("" : "+m"(weights));  // 16 registers cannot hold them, so do not try to
+#endif
+            multiply_tile<TILE_TOKENS>(weights, tokens + t, sums + t);
+        }
+        for (; t < num_tokens; t++) multiply_tile<1>(weights, tokens + t, sums + t);
+    }
+}
+
+struct Kernel : ggml::cpu::tensor_traits {
+    static bool covers(const ggml_tensor* op) {
+        const ggml_tensor *weights = op->src[0], *input = op->src[1];
+        bool has_hint = op->op_params[1], is_repacked = weights->extra;
+        return weights->type == GGML_TYPE_Q8_0 && input->type == GGML_TYPE_F32 && !has_hint &&
+               !is_repacked && weights->ne[1] >= PANEL_ROWS &&
+               weights->ne[2] * weights->ne[3] == 1 && ggml_is_contiguous(weights) &&
+               ggml_is_contiguous(input) && ggml_is_contiguous(op);
+    }
+
+    // The scratch memory holds each thread's sums, and then the activations by block and token.
+    bool work_size(int num_threads, const ggml_tensor* op, size_t& size) override {
+        size_t per_token =
+            num_threads * sizeof(Floats[VECTORS]) + op->src[1]->ne[0] / BLOCK * sizeof(Activations);
+        size = CACHE_LINE + ggml_nrows(op) * per_token;
+        return true;
+    }
+
+    bool compute_forward(ggml_compute_params* params, ggml_tensor* op) override {
+        const ggml_tensor *weights = op->src[0], *input = op->src[1];
+        int64_t num_rows = op->ne[0], num_tokens = ggml_nrows(op),
+                num_blocks = input->ne[0] / BLOCK;
+        auto* all_sums = (Floats(*)[VECTORS])aligned(params->wdata);
+        auto* sums = all_sums + params->ith * num_tokens;
+        auto* tokens = (Activations*)(all_sums + params->nth * num_tokens);
+
+        int64_t share = ceil_div(num_blocks, params->nth);
+        for (int64_t t = 0; t < num_tokens; t++) {
+            for (int64_t b = params->ith * share; b < min(num_blocks, (params->ith + 1) * share);
+                 b++) {
+                quantize((const float*)input->data + (t * num_blocks + b) * BLOCK,
+                         tokens[b * num_tokens + t]);
+            }
+        }
+        if (params->ith == 0) ggml_threadpool_chunk_set(params->threadpool, params->nth);
+        ggml_barrier(params->threadpool);
+
+        // The last panel overlaps the one before it, and writes the same values there.
+        auto first_row = [&](int64_t panel) {
+            return min(panel * PANEL_ROWS, num_rows - PANEL_ROWS);
+        };
+        auto address = [&](int64_t panel) {
+            return (char*)weights->data + first_row(panel) * weights->nb[1];
+        };
+        for (int64_t panel = params->ith, next; panel * PANEL_ROWS < num_rows; panel = next) {
+            next = ggml_threadpool_chunk_add(params->threadpool, 1);
+            multiply_panel(address(panel), address(next), num_blocks, tokens, num_tokens, sums);
+            for (int64_t t = 0; t < num_tokens; t++) {
+                memcpy((float*)op->data + t * num_rows + first_row(panel), sums[t], sizeof *sums);
+            }
+        }
+        return true;
+    }
+};
+
+}  // namespace matmul
