@@ -12,6 +12,7 @@ from pathlib import Path
 
 from copilot_proxy.engines.base import Abilities, Event, Finish, Job, Model
 from copilot_proxy.engines.embedded import machine
+from copilot_proxy.engines.embedded.drafting import DraftSizer
 from copilot_proxy.engines.embedded.kernels.library import attach
 from copilot_proxy.engines.embedded.llama import LlamaContext, LlamaModel, Span, has_gpu
 from copilot_proxy.engines.embedded.prefetcher import Prefetcher
@@ -20,13 +21,11 @@ from copilot_proxy.engines.embedded.scheduler import Scheduler, batch_size
 from copilot_proxy.engines.embedded.sequence import Emit, Sequence
 from copilot_proxy.engines.embedded.sizing import Device, choose_size, should_use_gpu
 from copilot_proxy.engines.embedded.slots import Swapped, SwapSpace
+from copilot_proxy.engines.embedded.speed import PassTimes
 from copilot_proxy.engines.embedded.threads import ThreadTuner
-from copilot_proxy.engines.speed import PrefillSpeed
 from copilot_proxy.errors import EngineFailure, EngineUnavailable, SetupError
 
 logger = logging.getLogger(__name__)
-
-FEWEST_TOKENS_TIMED = 32  # a shorter pass is bound by memory, and says little about prefill
 
 
 class EmbeddedEngine:
@@ -40,6 +39,7 @@ class EmbeddedEngine:
         num_threads: int | None = None,
         device: Device = "auto",
         swaps: bool = True,
+        drafts: bool = True,
         known: Model | None = None,
     ) -> None:
         """`known` is an earlier engine's model for the same file. It skips checks and warm-up."""
@@ -68,7 +68,9 @@ class EmbeddedEngine:
         except SetupError as error:
             raise SetupError(f"Cannot make {size}: {error}. Lower --context or --slots.") from None
         self._tuner = ThreadTuner(size.num_threads)
-        self._speed = PrefillSpeed(FEWEST_TOKENS_TIMED, known.prefill_speed if known else None)
+        self._times = PassTimes(known.prefill_speed if known else None)
+        # A recurrent state cannot be cut back to where a draft went wrong.
+        self._sizer = DraftSizer(self._times) if drafts and not self.weights.is_recurrent else None
         if not known:
             self._warm_up(min(size.chunk_size, size.context_length))
         self.model = Model(
@@ -77,7 +79,7 @@ class EmbeddedEngine:
             context_length=size.context_length,
             abilities=Abilities(background_work=True, searches_spellings=True, mixes_counts=True),
             max_parallel_jobs=size.num_slots,
-            prefill_speed=self._speed.tokens_per_second,
+            prefill_speed=self._times.prefill.tokens_per_second,
             engine_name="llama.cpp",
             is_compute_bound=not use_gpu,
         )
@@ -87,7 +89,7 @@ class EmbeddedEngine:
         self._scheduler = Scheduler(
             self._context,
             self._tuner,
-            self._speed,
+            self._times,
             num_slots=size.num_slots,
             chunk_size=size.chunk_size,
             swap=self._swap,
@@ -114,8 +116,8 @@ class EmbeddedEngine:
 
     async def describe(self) -> Model:
         await self.check_health()
-        if self.model.prefill_speed != self._speed.tokens_per_second:
-            self.model = replace(self.model, prefill_speed=self._speed.tokens_per_second)
+        if self.model.prefill_speed != self._times.prefill.tokens_per_second:
+            self.model = replace(self.model, prefill_speed=self._times.prefill.tokens_per_second)
         return self.model
 
     async def check_health(self) -> None:
@@ -164,7 +166,7 @@ class EmbeddedEngine:
             return
         if not self._swaps:  # the swap space then only receives the prefetcher's caches
             job = replace(job, keeps_cache=False)
-        sequence = Sequence(job, self.model, emit)
+        sequence = Sequence(job, self.model, emit, self._sizer)
         self._in_slots.add(sequence)
         self._inbox.put(sequence)
         self._scheduler.make_way_for(sequence)
@@ -176,10 +178,10 @@ class EmbeddedEngine:
 
     def _warm_up(self, num_tokens: int) -> None:
         """Touches the weights, and measures a prefill speed for sizing the first window."""
-        for count in 1, num_tokens:
+        for count in 2, num_tokens, 1:
             started_at = time.perf_counter()
             self._context.decode([Span(0, 0, [0] * count, num_logits=1)])
-            self._speed.note(count, time.perf_counter() - started_at)
+            self._times.note(count, time.perf_counter() - started_at)
             self._context.truncate(0, 0)
 
     def _run(self) -> None:

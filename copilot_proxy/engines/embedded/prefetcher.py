@@ -129,5 +129,5 @@ class Prefetcher:
         self._context.set_threads(self._tuner.choose_threads(time.perf_counter()))
         with suppress(Aborted):
             self._context.decode([Span(0, start, self._ids_in_pass[start:], num_logits=0)])
-            slot.append(prompt[start : start + self._chunk_size], None)
+            slot.append(prompt[start : start + self._chunk_size])
         return True

@@ -6,9 +6,9 @@ import time
 from copilot_proxy.engines.embedded.llama import Aborted, LlamaContext, Span
 from copilot_proxy.engines.embedded.sequence import Sequence
 from copilot_proxy.engines.embedded.slots import FEW_TOKENS, Slots, SwapSpace
+from copilot_proxy.engines.embedded.speed import PassTimes
 from copilot_proxy.engines.embedded.threads import ThreadTuner
 from copilot_proxy.engines.queue.shares import Shares
-from copilot_proxy.engines.speed import PrefillSpeed
 from copilot_proxy.engines.tokenizers.base import shared_length
 
 # A chunk of prompt takes about as long as this many steps of generation, so a long prompt and the
@@ -26,13 +26,13 @@ class Scheduler:
         self,
         context: LlamaContext,
         tuner: ThreadTuner,
-        speed: PrefillSpeed,
+        times: PassTimes,
         *,
         num_slots: int,
         chunk_size: int,
         swap: SwapSpace,
     ) -> None:
-        self._context, self._tuner, self._speed = context, tuner, speed
+        self._context, self._tuner, self._times = context, tuner, times
         self._slots = Slots(context, num_slots, swap)
         self._shares = Shares()
         self._chunk_size = chunk_size
@@ -95,7 +95,7 @@ class Scheduler:
                 sequence.slot.truncate(span.position)
         else:
             num_tokens = sum(len(span.token_ids) for span in spans)
-            self._speed.note(num_tokens, time.perf_counter() - started_at)
+            self._times.note(num_tokens, time.perf_counter() - started_at)
             for (sequence, span), rows in zip(batch.items(), logits, strict=True):
                 sequence.advance(span, rows)
 
@@ -130,7 +130,8 @@ class Scheduler:
     def _next_batch(self) -> dict[Sequence, Span]:
         """Batches every sequence that has few tokens to decode, and at times a chunk of prompt."""
         live = self._shares.choose(self._live)
-        batch = {s: s.next_span(s.num_uncached) for s in live if s.num_uncached <= FEW_TOKENS}
+        stepping = [sequence for sequence in live if sequence.num_uncached <= FEW_TOKENS]
+        batch = {s: s.next_span(s.num_uncached, s.draft(len(live))) for s in stepping}
         prefilling = [sequence for sequence in live if sequence not in batch]
         self._steps_until_chunk -= 1
         if prefilling and (not batch or self._steps_until_chunk < 0):

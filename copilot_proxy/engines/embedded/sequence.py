@@ -1,7 +1,7 @@
 """One job's progress, from the first token of its prompt to its end."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 
 import numpy as np
@@ -16,6 +16,8 @@ from copilot_proxy.engines.base import (
     Score,
     Token,
 )
+from copilot_proxy.engines.counts import Corpus
+from copilot_proxy.engines.embedded.drafting import DraftSizer, Guess, find_guess, if_it_spells
 from copilot_proxy.engines.embedded.llama import Span
 from copilot_proxy.engines.embedded.sampling import (
     Logits,
@@ -24,7 +26,8 @@ from copilot_proxy.engines.embedded.sampling import (
     log_softmax,
     score,
 )
-from copilot_proxy.engines.embedded.slots import Slot
+from copilot_proxy.engines.embedded.slots import FEW_TOKENS, Slot
+from copilot_proxy.engines.tokenizers.base import shared_length
 from copilot_proxy.errors import EngineFailure
 
 Emit = Callable[[Event | Exception], None]
@@ -33,13 +36,15 @@ Emit = Callable[[Event | Exception], None]
 class Sequence:
     slot: Slot  # from start() on
 
-    def __init__(self, job: Job, model: Model, emit: Emit) -> None:
+    def __init__(self, job: Job, model: Model, emit: Emit, sizer: DraftSizer | None = None) -> None:
+        """Without a `sizer` it makes no drafts."""
         self.job = job
         self.prompt = np.array(job.prompt_ids, np.int32)
         self.is_finished = False  # the one field that another thread writes, to cancel
         self.is_prefilling = True
         self._model = model
         self._emit = emit
+        self._sizer, self._guess = sizer, Guess()
         self._ids = self.prompt  # the tokens after which logits are wanted next
         self._sampler = Sampler(job.sampling)
         room = model.context_length - len(self.prompt)
@@ -63,18 +68,32 @@ class Sequence:
         with self._isolating_failures():
             self._consume_logits()
 
-    def next_span(self, length: int) -> Span:
+    def next_span(self, length: int, draft: Collection[int] = ()) -> Span:
         position = len(self.slot.ids)
         is_scored = self.job.score_prompt and self.is_prefilling
-        num_logits = length if is_scored else int(length == self.num_uncached)
-        token_ids = self._ids[position : position + length].tolist()
+        num_logits = length if is_scored else int(length == self.num_uncached) + len(draft)
+        token_ids = [*self._ids[position : position + length].tolist(), *draft]
         return Span(self.slot.index, position, token_ids, num_logits)
 
+    def draft(self, num_sequences: int) -> list[int]:
+        """Guesses the tokens that follow the uncached ones, in a batch of so many sequences."""
+        is_trying_a_spelling = self._search and not self.is_prefilling
+        if not self._sizer or self.job.score_prompt or is_trying_a_spelling:
+            return []
+        tokenizer, counts = self._model.tokenizer, self.job.counts
+        text, last = (Corpus.of(ids, tokenizer, 1) for ids in (self._ids, self.slot.last_answer))
+        self._guess = find_guess(text, [last, counts.own, *counts.others] if counts else [last])
+        room = min(FEW_TOKENS - self.num_uncached, self._model.context_length - len(self._ids))
+        if self._search:
+            self._guess = if_it_spells(self._guess, self._search.text, tokenizer)
+        else:
+            room = min(room, max(0, self._num_left - 1))
+        return self._sizer.draft(self._guess, room, num_sequences)
+
     def advance(self, span: Span, logits: list[Logits]) -> None:
-        end = span.position + len(span.token_ids)
-        self.slot.append(
-            self._ids[span.position : end], logits[-1] if end == len(self._ids) else None
-        )
+        num_drafted = span.position + len(span.token_ids) - len(self._ids)
+        token_ids = np.array(span.token_ids, np.int32)
+        self.slot.append(token_ids, logits[-1 - num_drafted :] if num_drafted >= 0 else ())
         with self._isolating_failures():
             if self.job.score_prompt and self.is_prefilling:
                 for row, token_id in zip(logits, self._ids[span.position + 1 :], strict=False):
@@ -82,6 +101,9 @@ class Sequence:
                         score(log_softmax(row), token_id, self.job.logprobs or 0)
                     )
             self._consume_logits()
+        if self.is_finished and num_drafted > 0:
+            self.slot.truncate(shared_length(self.slot.ids, self._ids))
+        self.slot.drop_old_logits()
 
     def fail(self, error: Exception) -> None:
         self.is_finished = True
@@ -138,6 +160,8 @@ class Sequence:
             self._add(token_id, None if top is None else score(log_softmax(logits), token_id, top))
 
     def _add(self, token_id: int, token_score: Score | None, *, is_counted: bool = True) -> None:
+        if self._sizer:
+            self._guess = self._sizer.check(self._guess, token_id)
         data = self._model.tokenizer.pieces[token_id]
         self._emit(Token(data, token_id, None if self.job.logprobs is None else token_score))
         self._ids = np.append(self._ids, np.int32(token_id))

@@ -2,6 +2,7 @@
 
 import itertools
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -65,19 +66,24 @@ class Slot:
     logits: dict[int, Logits] = field(default_factory=dict)
     checkpoints: Checkpoints = field(default_factory=dict)
     prompt_length: int = 0
+    # The end of what the owner's last job left here, which holds the suggestion that they saw.
+    last_answer: TokenIds = field(default_factory=lambda: np.empty(0, np.int32))
     is_worth_swapping: bool = False
     is_busy: bool = False
     last_used: int = 0
 
-    def append(self, token_ids: TokenIds, logits: Logits | None) -> None:
+    def append(self, token_ids: TokenIds, logits: Sequence[Logits] = ()) -> None:
+        """Records decoded tokens, and the logits that follow each of the last ones."""
         self.ids = np.concatenate((self.ids, token_ids))
-        if logits is not None:
-            self.logits[len(self.ids)] = logits.copy()
-        if len(self.logits) > NUM_LOGITS_KEPT:
-            del self.logits[min(self.logits.keys() - {self.prompt_length})]
+        for length, row in enumerate(logits, len(self.ids) - len(logits) + 1):
+            self.logits[length] = row.copy()
         if self.context.is_recurrent and len(self.ids) <= self.prompt_length:
             state = self.context.save(self.index, is_checkpoint=True)
             self.checkpoints = with_checkpoint(self.checkpoints, len(self.ids), state)
+
+    def drop_old_logits(self) -> None:
+        while len(self.logits) > NUM_LOGITS_KEPT:
+            del self.logits[min(self.logits.keys() - {self.prompt_length})]
 
     def truncate(self, length: int) -> None:
         """Cuts the cache to `length` tokens, or to the last checkpoint before that if it must.
@@ -127,6 +133,8 @@ class Slots:
         owner = None if job.score_prompt else job.owner
         reusable = {s: s.num_reusable(prompt) if s.owner == owner else 0 for s in self._slots}
         target = self._choose_idle(reusable)
+        answer = target.ids[max(0, target.prompt_length - FEW_TOKENS) :]
+        target.last_answer = answer if target.owner == job.owner else answer[:0]
         num_kept = self._fill(target, reusable, owner, prompt)
         if num_kept < len(prompt):
             target.truncate(num_kept)

@@ -1,22 +1,26 @@
 """The engine's loop, to be stepped by hand."""
 
 import random
+from types import SimpleNamespace
 
 import pytest
 
 from copilot_proxy.engines.base import Job, Model, Token
+from copilot_proxy.engines.embedded.drafting import DraftSizer
 from copilot_proxy.engines.embedded.llama import LlamaContext
 from copilot_proxy.engines.embedded.scheduler import Scheduler, batch_size
 from copilot_proxy.engines.embedded.sequence import Sequence
 from copilot_proxy.engines.embedded.slots import SwapSpace
+from copilot_proxy.engines.embedded.speed import PassTimes
 from copilot_proxy.engines.embedded.threads import ThreadTuner
-from copilot_proxy.engines.speed import PrefillSpeed
 
 CHUNK, CONTEXT = 32, 400
 
 
 class Loop:
-    def __init__(self, weights, num_slots=3, swap_bytes=2**24):
+    def __init__(self, weights, num_slots=3, swap_bytes=2**24, token_cost=None):
+        """With a `token_cost`, it drafts as on a machine where that is a token's cost."""
+        self.sizer = token_cost and DraftSizer(SimpleNamespace(token_cost=token_cost))
         self.context = LlamaContext(
             weights,
             context_length=CONTEXT,
@@ -28,7 +32,7 @@ class Loop:
         self.scheduler = Scheduler(
             self.context,
             ThreadTuner(1),
-            PrefillSpeed(),
+            PassTimes(),
             num_slots=num_slots,
             chunk_size=CHUNK,
             swap=SwapSpace(swap_bytes),
@@ -45,7 +49,7 @@ class Loop:
     def add(self, prompt, num_new=4, **options):
         events = []
         job = Job(prompt_ids=tuple(prompt), max_new_tokens=num_new, logprobs=0, **options)
-        sequence = Sequence(job, self.model, events.append)
+        sequence = Sequence(job, self.model, events.append, self.sizer)
         self.scheduler.add(sequence)
         return sequence, events
 

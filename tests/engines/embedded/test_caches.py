@@ -101,7 +101,7 @@ def test_checkpoints_are_few_and_lie_closest_near_the_end(megabytes, count):
 def test_edits_and_cancellations_never_leave_a_stale_context(weights, seed):
     chance, loop, prompts, started = (
         random.Random(seed),
-        Loop(weights),
+        Loop(weights, token_cost=None if weights.is_recurrent else 0.01),
         [prompt_of(90), prompt_of(200, 1), prompt_of(200, 2), prompt_of(200, 3), prompt_of(200, 4)],
         [],
     )

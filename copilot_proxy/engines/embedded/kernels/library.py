@@ -139,7 +139,9 @@ def _run(command: list[str], failure: str) -> None:
     try:
         child = subprocess.run(
             command,
-            cwd=Path(__file__).parents[4],  # -m would otherwise import from wherever the user stands
+            cwd=Path(__file__).parents[
+                4
+            ],  # -m would otherwise import from wherever the user stands
             env=os.environ | {"GGML_NO_BACKTRACE": "1"},
             stdin=subprocess.DEVNULL,
             capture_output=True,
