@@ -5,8 +5,8 @@ import logging
 import queue
 import threading
 import time
-from collections.abc import AsyncGenerator, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncGenerator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,12 +15,11 @@ from copilot_proxy.engines.embedded import machine
 from copilot_proxy.engines.embedded.drafting import DraftSizer
 from copilot_proxy.engines.embedded.kernels.library import attach
 from copilot_proxy.engines.embedded.llama import LlamaContext, LlamaModel, Span, has_gpu
-from copilot_proxy.engines.embedded.prefetcher import Prefetcher
 from copilot_proxy.engines.embedded.preflight import check_model_file
 from copilot_proxy.engines.embedded.scheduler import Scheduler, batch_size
-from copilot_proxy.engines.embedded.sequence import Emit, Sequence
+from copilot_proxy.engines.embedded.sequence import Sequence
 from copilot_proxy.engines.embedded.sizing import Device, choose_size, should_use_gpu
-from copilot_proxy.engines.embedded.slots import Swapped, SwapSpace
+from copilot_proxy.engines.embedded.slots import SwapSpace
 from copilot_proxy.engines.embedded.speed import PassTimes
 from copilot_proxy.engines.embedded.threads import ThreadTuner
 from copilot_proxy.errors import EngineFailure, EngineUnavailable, SetupError
@@ -67,7 +66,6 @@ class EmbeddedEngine:
             )
         except SetupError as error:
             raise SetupError(f"Cannot make {size}: {error}. Lower --context or --slots.") from None
-        self._tuner = ThreadTuner(size.num_threads)
         self._times = PassTimes(known.prefill_speed if known else None)
         # A recurrent state cannot be cut back to where a draft went wrong.
         self._sizer = DraftSizer(self._times) if drafts and not self.weights.is_recurrent else None
@@ -84,32 +82,15 @@ class EmbeddedEngine:
             is_compute_bound=not use_gpu,
         )
         self.model.tokenizer.build_tables()
-        self._swap = SwapSpace(size.swap_bytes)
-        self._swaps = swaps
         self._scheduler = Scheduler(
             self._context,
-            self._tuner,
+            ThreadTuner(size.num_threads),
             self._times,
             num_slots=size.num_slots,
             chunk_size=size.chunk_size,
-            swap=self._swap,
+            swap=SwapSpace(size.swap_bytes if swaps else 0),
         )
-        self._inbox: queue.SimpleQueue[Sequence | Swapped | None] = queue.SimpleQueue()
-        self._in_slots: set[Sequence] = set()
-        self._is_idle = threading.Event()
-        self._prefetcher: Prefetcher | None = None
-        has_plain_cache = not (self.weights.is_recurrent or self.weights.sliding_window)
-        if size.prefetch_length and has_plain_cache:
-            with suppress(EngineFailure):  # the slots then do the prefetching themselves
-                self._prefetcher = Prefetcher(
-                    self.weights,
-                    self._context,
-                    self._tuner,
-                    context_length=size.prefetch_length,
-                    chunk_size=size.chunk_size,
-                    slots_are_idle=self._is_idle,
-                    hand_over=self._inbox.put,
-                )
+        self._inbox: queue.SimpleQueue[Sequence | None] = queue.SimpleQueue()
         self._is_closed = False
         self._thread = threading.Thread(target=self._run, name="engine", daemon=True)
         self._thread.start()
@@ -134,7 +115,10 @@ class EmbeddedEngine:
             with suppress(RuntimeError):  # the loop has closed, so nobody is listening
                 loop.call_soon_threadsafe(events.put_nowait, event)
 
-        with self._submitted(job, emit):
+        sequence = Sequence(job, self.model, emit, self._sizer)
+        self._inbox.put(sequence)
+        self._scheduler.make_way_for(sequence)
+        try:
             while True:
                 event = await events.get()
                 if isinstance(event, Exception):
@@ -142,6 +126,8 @@ class EmbeddedEngine:
                 yield event
                 if isinstance(event, Finish):
                     return
+        finally:
+            self._scheduler.cancel(sequence)
 
     async def close(self) -> None:
         if self._is_closed:
@@ -149,32 +135,8 @@ class EmbeddedEngine:
         self._is_closed = True
         self._inbox.put(None)
         await asyncio.to_thread(self._thread.join)
-        if self._prefetcher:
-            await asyncio.to_thread(self._prefetcher.close)
         self._context.close()
         self.weights.close()
-
-    @contextmanager
-    def _submitted(self, job: Job, emit: Emit) -> Iterator[None]:
-        # Beside running sequences a prefetch shares their batches, or it would never have a turn.
-        is_lone_prefetch = job.is_background and not (job.max_new_tokens or self._in_slots)
-        if is_lone_prefetch and self._prefetcher and self._prefetcher.take(job, emit):
-            try:
-                yield
-            finally:
-                self._prefetcher.cancel(job)
-            return
-        if not self._swaps:  # the swap space then only receives the prefetcher's caches
-            job = replace(job, keeps_cache=False)
-        sequence = Sequence(job, self.model, emit, self._sizer)
-        self._in_slots.add(sequence)
-        self._inbox.put(sequence)
-        self._scheduler.make_way_for(sequence)
-        try:
-            yield
-        finally:
-            self._in_slots.remove(sequence)
-            self._scheduler.cancel(sequence)
 
     def _warm_up(self, num_tokens: int) -> None:
         """Touches the weights, and measures a prefill speed for sizing the first window."""
@@ -199,16 +161,9 @@ class EmbeddedEngine:
     def _receive(self) -> bool:
         """Empties the inbox, and sleeps while there is no work. Returns False at shutdown."""
         while self._scheduler.is_idle or not self._inbox.empty():
-            if self._scheduler.is_idle:
-                self._is_idle.set()
-            match self._inbox.get():
-                case Sequence() as sequence:
-                    self._is_idle.clear()
-                    self._scheduler.add(sequence)
-                case Swapped() as prefetched:
-                    self._swap.put(prefetched)
-                case None:
-                    return False
+            if (sequence := self._inbox.get()) is None:
+                return False
+            self._scheduler.add(sequence)
         return True
 
 

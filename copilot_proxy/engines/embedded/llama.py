@@ -3,7 +3,7 @@
 import ctypes
 import os
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,7 +22,6 @@ State = NDArray[np.uint8]  # one slot's cache, outside the context
 
 _LOG_LEVEL_ERROR = 4
 _ABORTED = 2
-_STATE_HEADER_BYTES = 8
 _MARKER = c.LLAMA_TOKEN_ATTR_CONTROL | c.LLAMA_TOKEN_ATTR_USER_DEFINED
 # Older Code Llama files type these as plain text. llama.cpp mends the first three only in some,
 # and looks for the last with an underscore.
@@ -167,9 +166,7 @@ class LlamaContext:
         batch_size: int,
         num_threads: int,
         flash_attention: bool = True,
-        should_abort: Callable[[], bool] | None = None,
     ) -> None:
-        """`should_abort` replaces `abort`: llama.cpp calls it between operations."""
         params = c.llama_context_default_params()
         params.n_ctx = context_length * num_slots
         params.n_seq_max = num_slots
@@ -185,8 +182,6 @@ class LlamaContext:
         self._abort_flag = ctypes.create_string_buffer(2)
         strlen = ctypes.CDLL("msvcrt" if os.name == "nt" else None).strlen
         params.abort_callback = ctypes.cast(strlen, type(params.abort_callback))
-        if should_abort:
-            self._callback = params.abort_callback = c.ggml_abort_callback(lambda _: should_abort())
         params.abort_callback_data = ctypes.addressof(self._abort_flag)
         handle = c.llama_init_from_model(model.handle, params)
         if not handle:
@@ -195,7 +190,7 @@ class LlamaContext:
         if not memory:
             raise SetupError("it is not a model that continues text")
         self._handle, self._memory = handle, memory
-        self._vocab_size, self._num_slots = model.vocab_size, num_slots
+        self._vocab_size = model.vocab_size
         self.is_recurrent, self._sliding_window = model.is_recurrent, model.sliding_window
         self._batch = c.llama_batch_init(batch_size, 0, 1)
 
@@ -251,16 +246,6 @@ class LlamaContext:
         state = np.empty(c.llama_state_seq_get_size_ext(self._handle, slot, flags), np.uint8)
         data = (ctypes.c_uint8 * state.size).from_buffer(state.data)
         return state[: c.llama_state_seq_get_data_ext(self._handle, data, state.size, slot, flags)]
-
-    def save_for(self, other: "LlamaContext") -> State:
-        """The state of this context's only slot, in the form that the other can restore.
-
-        After a header come the number of slots, and for each its cells, of which an empty one has
-        only the count. That holds for plain attention alone.
-        """
-        state = np.concatenate([self.save(0), np.zeros(4 * (other._num_slots - 1), np.uint8)])
-        state[_STATE_HEADER_BYTES:][:4].view(np.uint32)[0] = other._num_slots
-        return state
 
     def restore(self, slot: int, state: State) -> None:
         self._load(slot, state, 0)

@@ -14,6 +14,8 @@ from copilot_proxy.engines.tokenizers.base import shared_length
 # A chunk of prompt takes about as long as this many steps of generation, so a long prompt and the
 # streams beside it each get about half the time.
 STEPS_BETWEEN_CHUNKS = 8
+# A keystroke aborts a background pass and loses its work, so several must fit between two keys.
+BACKGROUND_CHUNK_SECONDS = 0.04
 
 
 def batch_size(chunk_size: int, num_slots: int) -> int:
@@ -49,6 +51,11 @@ class Scheduler:
     @property
     def _live(self) -> list[Sequence]:
         return [sequence for sequence in self._running if not sequence.is_finished]
+
+    @property
+    def _background_chunk_size(self) -> int:
+        speed = self._times.prefill.tokens_per_second or 0
+        return min(self._chunk_size, max(FEW_TOKENS, int(speed * BACKGROUND_CHUNK_SECONDS)))
 
     def add(self, sequence: Sequence) -> None:
         self._waiting.append(sequence)
@@ -136,9 +143,10 @@ class Scheduler:
         self._steps_until_chunk -= 1
         if prefilling and (not batch or self._steps_until_chunk < 0):
             chosen = min(prefilling, key=lambda sequence: sequence.num_uncached)
-            # A short last chunk would miss the fast attention kernel, so it joins the one before.
-            is_last = chosen.num_uncached < 2 * self._chunk_size
-            batch[chosen] = chosen.next_span(chosen.num_uncached if is_last else self._chunk_size)
+            size = self._background_chunk_size if chosen.job.is_background else self._chunk_size
+            # Any pass reads all the weights, so a short last chunk joins the one before.
+            is_last = chosen.num_uncached < 2 * size
+            batch[chosen] = chosen.next_span(chosen.num_uncached if is_last else size)
             self._steps_until_chunk = 0 if is_last else STEPS_BETWEEN_CHUNKS
         return batch
 

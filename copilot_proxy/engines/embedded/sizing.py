@@ -15,7 +15,6 @@ SMALLEST_DEFAULT_CONTEXT = 1024
 # 64 tokens is the least that gets llama.cpp's fast CPU attention kernel.
 CPU_CHUNK, GPU_CHUNK = 64, 256
 MAX_SWAP_BYTES, SWAP_SHARE = 512 * 2**20, 1 / 8  # of the memory that is left
-MAX_PREFETCH_LENGTH = 2048  # a machine that gets longer windows has short chunks
 
 
 class ModelShape(Protocol):
@@ -33,7 +32,6 @@ class Size:
     num_threads: int
     use_gpu: bool
     swap_bytes: int = 0
-    prefetch_length: int = 0  # tokens in the prefetcher's KV cache; 0 if there is none
 
     @property
     def chunk_size(self) -> int:
@@ -89,16 +87,10 @@ def choose_size(
             f"{slots} slots of {context:,} tokens need {needed / 1e9:.1f} GB of memory, and "
             f"{available / 1e9:.1f} GB is free. Lower --context or --slots."
         )
-    swap_bytes = min(MAX_SWAP_BYTES, max(0, int((spare - needed) * SWAP_SHARE)))
-    # The prefetcher's cache comes out of the swap space, which must still hold what it hands over.
-    prefetch_length = min(context, MAX_PREFETCH_LENGTH)
-    if use_gpu or swap_bytes < 2 * prefetch_length * model.kv_bytes_per_token:
-        prefetch_length = 0
     return Size(
         context_length=context,
         num_slots=slots,
         num_threads=num_threads or machine.usable_cores(),
         use_gpu=use_gpu,
-        swap_bytes=swap_bytes - prefetch_length * model.kv_bytes_per_token,
-        prefetch_length=prefetch_length,
+        swap_bytes=min(MAX_SWAP_BYTES, max(0, int((spare - needed) * SWAP_SHARE))),
     )

@@ -19,7 +19,7 @@ class Swapped:
     owner: str | None
     ids: TokenIds
     state: State
-    checkpoints: Checkpoints = field(default_factory=dict)
+    checkpoints: Checkpoints
 
     @property
     def num_bytes(self) -> int:
@@ -72,7 +72,7 @@ class Slot:
     is_busy: bool = False
     last_used: int = 0
 
-    def append(self, token_ids: TokenIds, logits: Sequence[Logits] = ()) -> None:
+    def append(self, token_ids: TokenIds, logits: Sequence[Logits]) -> None:
         """Records decoded tokens, and the logits that follow each of the last ones."""
         self.ids = np.concatenate((self.ids, token_ids))
         for length, row in enumerate(logits, len(self.ids) - len(logits) + 1):

@@ -41,7 +41,7 @@ class ThreadTuner:
     def __init__(
         self, max_threads: int, read_cpu_times: Callable[[], CpuTimes] = read_cpu_times
     ) -> None:
-        self.num_threads = self._max_threads = max_threads
+        self._num_threads = self._max_threads = max_threads
         self._read_cpu_times = read_cpu_times
         self._times = read_cpu_times()
 
@@ -51,8 +51,8 @@ class ThreadTuner:
             before, self._times = self._times, self._read_cpu_times()
             load = (self._times.others - before.others) / (self._times.wall - before.wall)
             num_free = int(self._times.num_cores - load + TOLERATED_LOAD)
-            self.num_threads = max(1, min(self._max_threads, num_free))
-        return self.num_threads
+            self._num_threads = max(1, min(self._max_threads, num_free))
+        return self._num_threads
 
 
 @contextmanager

@@ -18,7 +18,7 @@ CHUNK, CONTEXT = 32, 400
 
 
 class Loop:
-    def __init__(self, weights, num_slots=3, swap_bytes=2**24, token_cost=None):
+    def __init__(self, weights, num_slots=3, swap_bytes=2**24, token_cost=None, speed=1e6):
         """With a `token_cost`, it drafts as on a machine where that is a token's cost."""
         self.sizer = token_cost and DraftSizer(SimpleNamespace(token_cost=token_cost))
         self.context = LlamaContext(
@@ -29,10 +29,12 @@ class Loop:
             num_threads=1,
         )
         self.model = Model(name="tiny", tokenizer=weights.read_tokenizer(), context_length=CONTEXT)
+        times = PassTimes(speed)
+        times.note = lambda *_: None  # the batches must not depend on this machine's load
         self.scheduler = Scheduler(
             self.context,
             ThreadTuner(1),
-            PassTimes(),
+            times,
             num_slots=num_slots,
             chunk_size=CHUNK,
             swap=SwapSpace(swap_bytes),

@@ -153,3 +153,16 @@ def test_only_a_background_chunk_is_given_up_midway(weights, is_background, num_
     events = loop.complete(prompt_of(200))
     assert events[0].num_cached == num_cached
     assert tokens(events) == tokens(Loop(weights).complete(prompt_of(200)))
+
+
+@pytest.mark.parametrize(("speed", "size"), [(50, 16), (600, 24), (9000, CHUNK)])
+def test_a_prefetch_takes_chunks_that_fit_between_keys_and_keeps_them(weights, speed, size):
+    loop, window, typed = Loop(weights, speed=speed), prompt_of(300), prompt_of(50, 1)
+    for key in range(1, 4):
+        prefetch, _ = loop.add(window, 0, is_background=True)
+        loop.scheduler.step()
+        assert len(prefetch.slot.ids) == key * size
+        loop.scheduler.cancel(prefetch)
+        typed.append(251)
+        assert loop.complete(typed, 1)[0].num_cached >= 50 * (key > 1)
+    assert loop.complete(window)[0].num_cached == 3 * size
