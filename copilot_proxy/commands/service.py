@@ -17,12 +17,13 @@ if TYPE_CHECKING:
     from copilot_proxy.service.running import ServerRecord
 
 NOT_RUNNING = 3  # the status that systemctl and init scripts give
+NONE_RUNNING = "No server is running. `copilot-proxy start` starts one."
 
 
 def register(app: typer.Typer, serve: Callable[..., None]) -> None:
     service = typer.Typer(help="Start the server at each login.", no_args_is_help=True)
     app.command()(_with_flags_of(serve, start))
-    for command in stop, status, logs:
+    for command in restart, stop, status, logs:
         app.command()(command)
     # launch.sh runs one of the first two.
     app.command(hidden=True)(_with_flags_of(serve, launch))
@@ -91,6 +92,21 @@ def _announce(server: "ServerRecord") -> None:
     print("`copilot-proxy stop` stops it.", flush=True)
 
 
+def restart() -> None:
+    """Restart the server that `status` shows, with the flags that it was started with.
+
+    Example: copilot-proxy restart
+    """
+    from copilot_proxy.service import restart
+    from copilot_proxy.service.running import find_server
+
+    if (server := find_server()) is None:
+        print(NONE_RUNNING, file=sys.stderr)
+        raise typer.Exit(NOT_RUNNING)
+    server = restart.restart(server)
+    print(f"Restarted. Running at {server.url} (pid {server.pid}).")
+
+
 def stop(
     every: Annotated[bool, typer.Option("--all", help="Stop all in the background.")] = False,
 ) -> None:
@@ -121,8 +137,7 @@ def status(
     from copilot_proxy.service.status import format_status, read_status
 
     if (server := find_server()) is None:
-        advice = "No server is running. `copilot-proxy start` starts one."
-        print(json.dumps({"state": "stopped"}) if as_json else advice)
+        print(json.dumps({"state": "stopped"}) if as_json else NONE_RUNNING)
         raise typer.Exit(NOT_RUNNING)
     found = read_status(server, api_key)
     print(json.dumps(found, indent=2) if as_json else format_status(found))

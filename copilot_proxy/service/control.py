@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -37,10 +37,15 @@ def start_lock() -> FileLock:
     return FileLock(make_private_folder(state_folder()) / "start.lock")
 
 
+def restart_lock() -> FileLock:
+    """It is held from a restart's stop to its start, or an editor would fill the gap."""
+    return FileLock(make_private_folder(state_folder()) / "restart.lock")
+
+
 def staying_servers() -> list[ServerRecord]:
     """Return the running servers, once all that are stopping have gone."""
     while True:
-        with start_lock():
+        with restart_lock(), start_lock():
             servers = running_servers()
         if not any(server.is_stopping for server in servers):
             return servers
@@ -65,6 +70,13 @@ def start(launch: Launch) -> ServerRecord:
     server = _start(launch, logs.show)
     launch.files_only().save(last_start_file())
     return server
+
+
+def restart(server: ServerRecord, launch: Launch) -> ServerRecord:
+    """Replace a background server. The new one gets its environment, such as its choice of GPU."""
+    environment = psutil.Process(server.pid).environ()
+    stop([server])
+    return _start(launch, logs.show, environment)
 
 
 def start_for_editor() -> ServerRecord:
@@ -120,7 +132,9 @@ def wait_until_it_answers(
             time.sleep(POLL_SECONDS)
 
 
-def _start(launch: Launch, show: Callable[[bytes], None]) -> ServerRecord:
+def _start(
+    launch: Launch, show: Callable[[bytes], None], environment: Mapping[str, str] = os.environ
+) -> ServerRecord:
     port = launch.settings().port  # a fault in the settings needs no process to be found
     with logs.open_log() as log:
         position = log.tell()
@@ -131,7 +145,7 @@ def _start(launch: Launch, show: Callable[[bytes], None]) -> ServerRecord:
             stderr=log,
             cwd=make_private_folder(config_folder()),
             # The caller's own path may lead into the project that it stands in.
-            env={**HUGE_PAGES, **os.environ, "PYTHONPATH": str(CHECKOUT)},
+            env={**HUGE_PAGES, **environment, "PYTHONPATH": str(CHECKOUT)},
             start_new_session=True,
             creationflags=_DETACHED,
         )
