@@ -6,7 +6,7 @@ from pathlib import Path
 from threading import Lock
 
 from copilot_proxy.access.identity import Identity
-from copilot_proxy.access.keys import Key, digest, read_keys
+from copilot_proxy.access.keys import Key, digest, has_passed, read_keys
 from copilot_proxy.errors import SetupError, Unauthorized, Unavailable
 
 logger = logging.getLogger(__name__)
@@ -38,6 +38,11 @@ class Keyring:
         if self.is_required:
             self._current_keys()
 
+    def names(self) -> dict[str, str]:
+        """Return each key's name by its id."""
+        keys = self._current_keys().values() if self.is_required else ()
+        return {key.id: key.name for key in keys}
+
     def workspaces(self) -> set[Path] | None:
         """Return the folders that any key was given, or None while the file cannot be read."""
         try:
@@ -47,7 +52,7 @@ class Keyring:
         return {folder for key in keys for folder in key.workspaces}
 
     def identify(self, secrets: Iterable[str]) -> Identity:
-        """Accept the first secret that is a key. Editors fill the other places as they like."""
+        """Accept the first secret that is a live key. Editors fill other places as they like."""
         digests = [digest(secret) for secret in secrets if secret]
         if not digests:
             raise Unauthorized(
@@ -56,8 +61,12 @@ class Keyring:
             )
         keys = self._current_keys()
         # Looking up a hash tells nothing about a key, however long it takes.
-        if key := next(filter(None, map(keys.get, digests)), None):
-            return Identity(key.sha256, key.name, frozenset(key.workspaces), key.rate_limit)
+        known = [(keys[sha256], sha256) for sha256 in digests if sha256 in keys]
+        for key, sha256 in known:
+            if not has_passed(key.end_of(sha256)):
+                return Identity(key.id, key.name, frozenset(key.workspaces), key.rate_limit)
+        if known:
+            raise Unauthorized("The key has expired. Ask the server's owner for a new one.")
         raise Unauthorized(
             "The key is wrong or revoked. If your editor has no setting for one, "
             "put /key/KEY after the address in the base URL."
@@ -76,7 +85,8 @@ class Keyring:
             return self._keys
 
     def _read(self) -> dict[str, Key]:
-        return {key.sha256: key for key in read_keys(self._path)}
+        keys = read_keys(self._path)
+        return {secret.sha256: key for key in keys for secret in (key, *key.old_secrets)}
 
     def _stamp_now(self) -> tuple[int, ...]:
         try:

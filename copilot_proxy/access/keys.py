@@ -3,11 +3,11 @@
 import hashlib
 import re
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timezone
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 
@@ -20,15 +20,39 @@ from copilot_proxy.errors import SetupError
 DEFAULT_KEYS_FILE = Path(".keys/keys.json")
 _NAME = r"\w[\w.@+-]{0,63}"
 
+Digest = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+
+
+class OldSecret(BaseModel):
+    """A secret that a rotation replaced, and that works until its grace period ends."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    sha256: Digest
+    expires: AwareDatetime
+
 
 class Key(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     name: str
-    sha256: str = Field(pattern="^[0-9a-f]{64}$")
+    sha256: Digest
     created: AwareDatetime
     rate_limit: int | None = Field(None, ge=0)  # requests a minute; None takes the server's
     workspaces: tuple[Path, ...] = ()  # version 1 had none, so its keys get the model alone
+    expires: AwareDatetime | None = None
+    first_sha256: Digest | None = None  # set by the first rotation
+    old_secrets: tuple[OldSecret, ...] = ()
+
+    @property
+    def id(self) -> str:
+        """Statistics are kept under this id, which no rotation changes."""
+        return self.first_sha256 or self.sha256
+
+    def end_of(self, sha256: str) -> datetime | None:
+        """Return when one of this key's secrets stops working."""
+        ends = [self.expires, *(old.expires for old in self.old_secrets if old.sha256 == sha256)]
+        return min(filter(None, ends), default=None)
 
 
 class _KeysFile(BaseModel):
@@ -36,6 +60,10 @@ class _KeysFile(BaseModel):
 
     version: Literal[1, 2]
     keys: list[Key]
+
+
+def has_passed(moment: datetime | None) -> bool:
+    return moment is not None and moment <= _now()
 
 
 def digest(secret: str) -> str:
@@ -67,31 +95,60 @@ def read_keys(path: Path) -> list[Key]:
 
 
 def add_key(
-    path: Path, name: str, *, rate_limit: int | None = None, workspaces: Iterable[Path] = ()
+    path: Path,
+    name: str,
+    *,
+    rate_limit: int | None = None,
+    workspaces: Iterable[Path] = (),
+    expires: datetime | None = None,
 ) -> str:
     """Add a key to the file, and return its secret, which is kept nowhere."""
     if not re.fullmatch(_NAME, name):
         raise SetupError("A key's name is 1 to 64 letters and digits; . _ @ + - may follow one.")
-    secret = f"cpk_{secrets.token_hex(24)}"
+    secret = _new_secret()
     key = Key(
         name=name,
         sha256=digest(secret),
-        created=datetime.now(timezone.utc).replace(microsecond=0),
+        created=_now(),
         rate_limit=rate_limit,
         workspaces=_checked(workspaces),
+        expires=expires,
     )
     with _editing(path) as keys:
         if any(other.name == name for other in keys):
-            raise SetupError(f"{name} has a key already. Revoke it first, or use another name.")
+            raise SetupError(f"{name} has a key already. Rotate it, or use another name.")
         keys.append(key)
     return secret
 
 
+def rotate_key(path: Path, name: str, *, grace_ends: datetime | None = None) -> str:
+    """Give a key a new secret, and return it. Older ones work until `grace_ends` at the latest."""
+    secret = _new_secret()
+
+    def rotated(key: Key) -> dict[str, object]:
+        if has_passed(key.expires):
+            raise SetupError(
+                f"{name}'s key has expired. `copilot-proxy keys expire {name} WHEN` renews it."
+            )
+        end = grace_ends or _now()
+        ends = {old.sha256: min(old.expires, end) for old in key.old_secrets} | {key.sha256: end}
+        olds = (OldSecret(sha256=sha256, expires=expires) for sha256, expires in ends.items())
+        return {
+            "sha256": digest(secret),
+            "first_sha256": key.id,
+            "old_secrets": tuple(old for old in olds if not has_passed(old.expires)),
+        }
+
+    _change(path, name, rotated)
+    return secret
+
+
 def set_workspaces(path: Path, name: str, workspaces: Iterable[Path]) -> None:
-    _require_key(path, name)
-    change = {"workspaces": _checked(workspaces)}
-    with _editing(path) as keys:
-        keys[:] = [key.model_copy(update=change) if key.name == name else key for key in keys]
+    _change(path, name, lambda _: {"workspaces": _checked(workspaces)})
+
+
+def set_expiry(path: Path, name: str, expires: datetime | None) -> None:
+    _change(path, name, lambda _: {"expires": expires})
 
 
 def revoke_key(path: Path, name: str) -> None:
@@ -100,9 +157,25 @@ def revoke_key(path: Path, name: str) -> None:
         keys[:] = [key for key in keys if key.name != name]
 
 
+def _change(path: Path, name: str, changes_to: Callable[[Key], dict[str, object]]) -> None:
+    _require_key(path, name)
+    with _editing(path) as keys:
+        keys[:] = [
+            key.model_copy(update=changes_to(key)) if key.name == name else key for key in keys
+        ]
+
+
 def _require_key(path: Path, name: str) -> None:
     if all(key.name != name for key in read_keys(path)):
         raise SetupError(f"{path} has no key named {name!r}. `copilot-proxy keys list` names them.")
+
+
+def _new_secret() -> str:
+    return f"cpk_{secrets.token_hex(24)}"
+
+
+def _now() -> datetime:
+    return datetime.now(timezone.utc).replace(microsecond=0)
 
 
 def _checked(workspaces: Iterable[Path]) -> tuple[Path, ...]:

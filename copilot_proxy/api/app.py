@@ -24,13 +24,18 @@ from copilot_proxy.api.workspaces import workspace_routes
 from copilot_proxy.completion.completer import Completer
 from copilot_proxy.errors import Forbidden
 from copilot_proxy.monitoring.metrics import Metrics
+from copilot_proxy.usage.keeper import Keeper
 from copilot_proxy.usage.ledger import Ledger
+from copilot_proxy.usage.store import Store, store_file
 
 
 def create_app(
     completer: Completer, policy: Policy | None = None, metrics: Metrics | None = None
 ) -> FastAPI:
     policy, metrics = policy or Policy(), metrics or Metrics()
+    ledger = Ledger()
+    keeper = Keeper(ledger, Store(store_file()))
+    metrics.follow_usage(keeper.total)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -45,7 +50,7 @@ def create_app(
         title="copilot-proxy",
         version=version("copilot-proxy"),
         lifespan=lifespan,
-        middleware=_outermost_first(policy, metrics),
+        middleware=_outermost_first(policy, metrics, keeper),
         docs_url=None,  # FastAPI's own pages load their scripts from the internet
         redoc_url=None,
         root_path_in_servers=False,  # the root path holds a key
@@ -53,9 +58,9 @@ def create_app(
         telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
     )
     app.add_exception_handler(HTTPException, error_response)
-    app.state.ledger = Ledger()
+    app.state.ledger = ledger
     app.include_router(dialect_routes(completer))
-    app.include_router(stats_routes(app.state.ledger))
+    app.include_router(stats_routes(ledger, keeper, policy.keyring))
     app.include_router(workspace_routes(completer.projects))
     app.include_router(playground_routes(completer))
 
@@ -78,9 +83,9 @@ def create_app(
     return app
 
 
-def _outermost_first(policy: Policy, metrics: Metrics) -> list[Middleware]:
+def _outermost_first(policy: Policy, metrics: Metrics, keeper: Keeper) -> list[Middleware]:
     return [
-        Middleware(RequestIds, metrics=metrics),
+        Middleware(RequestIds, metrics=metrics, keeper=keeper),
         Middleware(
             CORSMiddleware,
             allow_origins=policy.allowed_origins,

@@ -1,18 +1,19 @@
-"""Editors report what became of a suggestion, and each key reads its own counts."""
+"""Editors report what became of a suggestion, each key reads its counts, and the owner all."""
 
+import asyncio
 from contextlib import suppress
 from datetime import date, timedelta
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field, ValidationError
 
+from copilot_proxy.access.keyring import Keyring
 from copilot_proxy.api.dialects.body import Integer, Json, Strict, validate
 from copilot_proxy.api.dialects.openapi import document_body
-from copilot_proxy.config.folders import state_folder
 from copilot_proxy.errors import Forbidden
 from copilot_proxy.usage.keeper import Keeper
 from copilot_proxy.usage.ledger import EventType, Ledger
-from copilot_proxy.usage.store import Store
+from copilot_proxy.usage.team import TeamStats, team_stats
 
 MAX_EVENT_BYTES = 4096  # the route answers strangers too
 NOT_KEPT = "These counts are only in the server's memory; its log says why."
@@ -31,8 +32,7 @@ class StatsQuery(BaseModel):
     days: int = Field(30, ge=1, le=36_500)
 
 
-def stats_routes(ledger: Ledger) -> APIRouter:
-    keeper = Keeper(ledger, Store(state_folder() / "usage.sqlite3"))
+def stats_routes(ledger: Ledger, keeper: Keeper, keyring: Keyring | None) -> APIRouter:
     router = APIRouter(lifespan=lambda _: keeper.saving())
     example: Json = {"type": "select", "completion_id": "cmpl-…", "choice_index": 0}
 
@@ -60,9 +60,23 @@ def stats_routes(ledger: Ledger) -> APIRouter:
         """The caller's suggestions by day and language, for the last 30 days or `?days=N`."""
         if request.state.identity.is_anonymous:
             raise Forbidden("Statistics are kept only for the server's owner and for keys.")
-        days, today = validate(StatsQuery, dict(request.query_params)).days, date.today()
-        rows = await keeper.read(request.state.identity.id, str(today - timedelta(days - 1)))
+        rows = await keeper.read(request.state.identity.id, str(_first_day(request)))
         warning = {"warning": NOT_KEPT} if keeper.is_failing else {}
-        return {"today": str(today), "days": rows, **warning}
+        return {"today": str(date.today()), "days": rows, **warning}
+
+    @router.get("/v1/stats/team")
+    async def read_team_stats(request: Request) -> TeamStats:
+        """Each key's figures, for the last 30 days or `?days=N`. Only the owner may read them."""
+        if not request.state.identity.is_owner:
+            raise Forbidden("Only the server's owner may see the team's statistics.")
+        first_day, names = _first_day(request), keyring.names() if keyring else {}
+        counts, activity = await keeper.read_all(str(first_day))
+        stats = await asyncio.to_thread(team_stats, counts, activity, names, first_day)
+        stats.warning = NOT_KEPT if keeper.is_failing else None
+        return stats
 
     return router
+
+
+def _first_day(request: Request) -> date:
+    return date.today() - timedelta(validate(StatsQuery, dict(request.query_params)).days - 1)

@@ -15,6 +15,7 @@ from prometheus_client import (
 
 from copilot_proxy.engines.queue.fair_queue import FairQueue
 from copilot_proxy.monitoring.record import RequestRecord
+from copilot_proxy.usage.store import MEASURES
 
 # From an answer that needs no model to a long prompt on a CPU.
 _SECONDS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75, 1, 2, 5, 10, 30, 60, 120)
@@ -40,6 +41,8 @@ class Metrics:
         self._completion_tokens = counter("completion_tokens", "Tokens in finished choices.")
         self._typed_through = counter("typed_through", "Answers that came from an earlier run.")
 
+        # No counter, since a count falls when a suggestion is undone.
+        self._usage = gauge("usage", "Everyone's statistics since the start.", ["measure"])
         gauge("tasks", "Tasks on the event loop.").set_function(lambda: len(asyncio.all_tasks()))
         if queue is not None:
             gauge("jobs_running", "Jobs in the engine.").set_function(lambda: queue.num_running)
@@ -47,6 +50,10 @@ class Metrics:
         if dropped_log_lines is not None:
             gauge("log_lines_dropped", "Lines that nobody read.").set_function(dropped_log_lines)
         ProcessCollector(registry=registry)
+
+    def follow_usage(self, total_of: Callable[[str], int]) -> None:
+        for measure in MEASURES:
+            self._usage.labels(measure).set_function(partial(total_of, measure))
 
     def observe(self, record: RequestRecord) -> None:
         self._requests.labels(record.route or "none", record.status).inc()

@@ -1,10 +1,12 @@
 import json
 import os
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from typer.testing import CliRunner
 
+from copilot_proxy.access import keys as keys_module
 from copilot_proxy.access.keyring import Keyring
 from copilot_proxy.access.keys import DEFAULT_KEYS_FILE, add_key, digest, read_keys, revoke_key
 from copilot_proxy.cli import app
@@ -116,3 +118,86 @@ def test_the_default_file_locks_a_running_server_and_its_loss_unlocks_nothing(tm
         Keyring(path, is_required=False)
     path.parent.rename(tmp_path / "elsewhere")
     assert keyring.is_required
+
+
+class Admin:
+    """Runs `keys` on one file, beside a server's view of it, and can move the clock on."""
+
+    def __init__(self, path, monkeypatch):
+        self.path, self._monkeypatch = path, monkeypatch
+        self.first = self.keys("add", "ada", "--rate-limit", "9", "--workspace", str(path.parent))
+        self.keyring = Keyring(path, is_required=True)
+
+    def keys(self, *arguments):
+        words = ["keys", *arguments, "--keys-file", str(self.path)]
+        return CliRunner().invoke(app, words, catch_exceptions=False).stdout.strip()
+
+    def set_clock(self, moment):
+        self._monkeypatch.setattr(keys_module, "_now", lambda: moment)
+
+    def wait(self, **span):
+        self.set_clock(datetime.now(UTC) + timedelta(**span))
+
+    def works(self, secret):
+        try:
+            return self.keyring.identify([secret]).key_name == "ada"
+        except Unauthorized:
+            return False
+
+
+@pytest.fixture
+def admin(keys_file, monkeypatch):
+    return Admin(keys_file, monkeypatch)
+
+
+def test_a_rotation_ends_the_old_key_at_once_and_changes_nothing_else(admin):
+    before = admin.keyring.identify([admin.first])
+    secrets = [admin.first, admin.keys("rotate", "ada"), admin.keys("rotate", "ada")]
+    assert list(map(admin.works, secrets)) == [False, False, True]
+    assert admin.keyring.identify(secrets) == before
+
+
+def test_an_old_key_lasts_for_its_grace_which_no_later_rotation_lengthens(admin):
+    secrets = [admin.first, *(admin.keys("rotate", "ada", "--grace", g) for g in ("1h", "2d"))]
+    assert list(map(admin.works, secrets)) == [True, True, True]
+    assert admin.keys("list").count("an older key works until") == 2
+    admin.wait(minutes=61)
+    assert list(map(admin.works, secrets)) == [False, True, True]
+    assert admin.keys("list").count("an older key works until") == 1
+    secrets.append(admin.keys("rotate", "ada"))
+    assert list(map(admin.works, secrets)) == [False, False, False, True]
+
+
+def test_revoking_or_expiry_ends_a_grace_period_too(admin):
+    admin.keys("expire", "ada", "30m")
+    secrets = [admin.first, admin.keys("rotate", "ada", "--grace", "7d")]
+    admin.wait(minutes=31)
+    assert not any(map(admin.works, secrets))
+    admin.keys("expire", "ada", "never")
+    assert all(map(admin.works, secrets))
+    admin.keys("revoke", "ada")
+    assert not any(map(admin.works, secrets))
+
+
+def test_a_key_works_to_the_end_of_its_last_day_and_then_says_why_not(admin):
+    secret = admin.keys("add", "bob", "--expires", "2999-03-01")
+    admin.set_clock(datetime(2999, 3, 1, 23, 59).astimezone())
+    assert admin.keyring.identify([secret]).key_name == "bob"
+    assert "expires 2999-03-01 23:59" in admin.keys("list")
+    admin.set_clock(datetime(2999, 3, 2).astimezone())
+    with pytest.raises(Unauthorized, match="has expired"):
+        admin.keyring.identify([secret])
+    assert "EXPIRED 2999-03-01" in admin.keys("list")
+    with pytest.raises(SetupError, match="keys expire bob WHEN"):
+        admin.keys("rotate", "bob")
+
+
+@pytest.mark.parametrize(
+    "when", ["", "7", "0d", "1.5h", "2020-01-01", "2999-02-30", "9" * 20 + "d"]
+)
+def test_a_bad_time_changes_nothing(admin, when):
+    before = admin.path.read_bytes()
+    for words in ("add", "bob", "--expires"), ("expire", "ada"), ("rotate", "ada", "--grace"):
+        with pytest.raises(SetupError, match=r"neither a date|not in the future"):
+            admin.keys(*words, when)
+    assert admin.path.read_bytes() == before

@@ -52,9 +52,9 @@ def test_the_env_file_of_a_gpu_stack():
 
 def test_the_keys_still_open_the_server_after_another_is_added(tmp_path):
     file = Path(shutil.copy(STORED / "keys.json", tmp_path))
-    assert run("keys", "list", "--keys-file", file).split() == [
-        *("alice", "added", "2026-12-27"),
-        *("bob@example.com", "added", "2026-12-27", "1", "requests", "a", "minute"),
+    assert run("keys", "list", "--keys-file", file).splitlines() == [
+        "alice            added 2026-12-27  no use recorded",
+        "bob@example.com  added 2026-12-27  no use recorded  1 requests a minute",
     ]
     new_key = run("keys", "add", "dave", "--keys-file", file).strip()
     keyring = Keyring(file, is_required=True)

@@ -16,9 +16,9 @@ from tests.scripted import ScriptedEngine, serving
 
 TODAY, YESTERDAY = (str(date.today() - timedelta(age)) for age in (0, 1))
 COUNTS = {
-    (YESTERDAY, "go"): (10, 1, 0, 12),
-    (TODAY, "go"): (10, 4, 0, 30),
-    (TODAY, "python"): (80, 20, 5, 1200),
+    (YESTERDAY, "go"): (10, 1, 0, 12, 0, 0),
+    (TODAY, "go"): (10, 4, 0, 30, 0, 0),
+    (TODAY, "python"): (80, 20, 5, 1200, 7, 3),
 }
 
 
@@ -43,10 +43,10 @@ def test_the_table_sums_by_day_and_by_language(team):
     _, *rows, note = filter(None, map(str.split, stats(url, "--api-key", alice).splitlines()))
     assert rows == [
         [YESTERDAY, "10", "1", "10%", "0", "12"],
-        [TODAY, "90", "24", "27%", "5", "1,230"],
-        ["python", "80", "20", "25%", "5", "1,200"],
+        [TODAY, "90", "24", "27%", "5", "1,230", "3", "of", "7"],
+        ["python", "80", "20", "25%", "5", "1,200", "3", "of", "7"],
         ["go", "20", "5", "25%", "0", "42"],
-        ["Total", "100", "25", "25%", "5", "1,242"],
+        ["Total", "100", "25", "25%", "5", "1,242", "3", "of", "7"],
     ]
     assert note[0] == "Inferred:"
     as_json = json.loads(stats(f"{url}/key/{alice}", "--days", "1", "--json"))

@@ -11,7 +11,7 @@ import pytest
 from copilot_proxy.access.keys import add_key
 from copilot_proxy.api.stats import MAX_EVENT_BYTES
 from copilot_proxy.usage import keeper
-from copilot_proxy.usage.store import MEASURES, Cell, Store
+from copilot_proxy.usage.store import MEASURES, VERSION, Cell, Store
 from tests.quick import too_slow_for_quick
 from tests.scripted import ScriptedEngine, serving
 from tests.servers import bearer
@@ -37,7 +37,7 @@ def report(server, id_, path="/v1/events", headers=None, **more):
 
 def counts(server, **options):
     rows = server.http.get("/v1/stats", **options).json()["days"]
-    return [tuple(row[measure] for measure in MEASURES) for row in rows]
+    return [tuple(row[measure] for measure in MEASURES[:4]) for row in rows]
 
 
 @pytest.mark.parametrize(
@@ -108,6 +108,7 @@ def test_counts_and_no_code_outlast_the_server_in_a_file_of_its_owners(store_fil
     with counting() as server:
         today = str(date.today())
         row = {"shown": 2, "accepted": 1, "inferred": 0, "characters_saved": 11}
+        row |= {"edits_shown": 0, "edits_accepted": 0}
         days = [{"day": today, "language": "python", **row}]
         assert server.http.get("/v1/stats").json() == {"today": today, "days": days}
     assert store_file.stat().st_mode & 0o777 == 0o600
@@ -127,10 +128,10 @@ def test_days_reaches_back(store_file):
 def test_counts_are_saved_while_it_runs_and_no_keystroke_waits_for_that(monkeypatch):
     is_saving, may_save, add = threading.Event(), threading.Event(), Store.add
 
-    def add_slowly(store, cells):
+    def add_slowly(*arguments):
         is_saving.set()
         assert may_save.wait(30)
-        add(store, cells)
+        add(*arguments)
 
     monkeypatch.setattr(keeper, "SAVE_AFTER_SECONDS", 0)
     monkeypatch.setattr(Store, "add", add_slowly)
@@ -156,7 +157,7 @@ def damage(file):
 
 def make_newer(file):
     with closing(sqlite3.connect(file)) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute(f"PRAGMA user_version = {VERSION + 1}")
     return file
 
 

@@ -36,7 +36,7 @@ class Desk:
         totals = Counter()
         for cell, number in self.ledger.unsaved.items():
             totals[cell.measure] += number
-        return tuple(totals[measure] for measure in MEASURES)
+        return tuple(totals[measure] for measure in MEASURES[:4])
 
 
 @pytest.fixture

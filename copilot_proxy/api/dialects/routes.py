@@ -107,6 +107,7 @@ def _count_use(http: Request, body: Body, completion: Completion) -> Callable[[]
         is_ahead=caller.is_speculative,
         may_be_ahead=isinstance(body, InfillBody),  # llama.vim thinks ahead, and does not say when
     )
+    http.state.is_awaited = not entry.is_ahead  # its time is then a wait, in the statistics
     return lambda: ledger.note_sent(entry)
 
 

@@ -15,6 +15,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from copilot_proxy.monitoring.metrics import Metrics
 from copilot_proxy.monitoring.record import CLIENT_LEFT, RequestRecord
+from copilot_proxy.usage.keeper import Keeper
 
 request_log = logging.getLogger("copilot_proxy.requests")
 
@@ -24,9 +25,10 @@ _POLLED = {"/health", "/metrics", "/playground/server"}
 
 
 class RequestIds:
-    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
+    def __init__(self, app: ASGIApp, metrics: Metrics, keeper: Keeper) -> None:
         self._app = app
         self._metrics = metrics
+        self._keeper = keeper
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -55,6 +57,9 @@ class RequestIds:
             record.route = getattr(scope.get("route"), "path", None)
             _note_end(record, time.perf_counter() - started_at, state)
             self._metrics.observe(record)
+            is_wait = record.outcome == "ok" and state.get("is_awaited")
+            if is_wait or record.key_name:
+                self._keeper.note_use(state["identity"].id, record.seconds if is_wait else None)
             _log(record)
 
 
