@@ -86,7 +86,8 @@ class Keyring:
 
     def _read(self) -> dict[str, Key]:
         keys = read_keys(self._path)
-        return {secret.sha256: key for key in keys for secret in (key, *key.old_secrets)}
+        old = {secret.sha256: key for key in keys for secret in key.old_secrets}
+        return old | {key.sha256: key for key in keys}
 
     def _stamp_now(self) -> tuple[int, ...]:
         try:

@@ -13,7 +13,7 @@ from copilot_proxy.api.dialects.openapi import document_body
 from copilot_proxy.errors import Forbidden
 from copilot_proxy.usage.keeper import Keeper
 from copilot_proxy.usage.ledger import EventType, Ledger
-from copilot_proxy.usage.team import TeamStats, team_stats
+from copilot_proxy.usage.team import team_stats
 
 MAX_EVENT_BYTES = 4096  # the route answers strangers too
 NOT_KEPT = "These counts are only in the server's memory; its log says why."
@@ -64,8 +64,8 @@ def stats_routes(ledger: Ledger, keeper: Keeper, keyring: Keyring | None) -> API
         warning = {"warning": NOT_KEPT} if keeper.is_failing else {}
         return {"today": str(date.today()), "days": rows, **warning}
 
-    @router.get("/v1/stats/team")
-    async def read_team_stats(request: Request) -> TeamStats:
+    @router.get("/v1/stats/team", summary="The team's statistics")
+    async def read_team_stats(request: Request) -> Json:
         """Each key's figures, for the last 30 days or `?days=N`. Only the owner may read them."""
         if not request.state.identity.is_owner:
             raise Forbidden("Only the server's owner may see the team's statistics.")
@@ -73,7 +73,7 @@ def stats_routes(ledger: Ledger, keeper: Keeper, keyring: Keyring | None) -> API
         counts, activity = await keeper.read_all(str(first_day))
         stats = await asyncio.to_thread(team_stats, counts, activity, names, first_day)
         stats.warning = NOT_KEPT if keeper.is_failing else None
-        return stats
+        return stats.model_dump(mode="json")
 
     return router
 

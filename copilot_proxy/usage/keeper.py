@@ -53,7 +53,7 @@ class Keeper:
     async def read_all(self, first_day: str) -> tuple[Counter[Cell], Activity]:
         """Return everyone's counts and activity. What is not yet saved may be of earlier days."""
         async with self._lock:
-            counts = await self._stored(lambda: self._store.read(None, first_day), Counter())
+            counts = await self._stored(lambda: self._store.read(None, first_day), Counter[Cell]())
             activity = await self._stored(lambda: self._store.read_activity(first_day), Activity())
             counts.update(self._ledger.unsaved)
             activity.update(self._activity)
@@ -62,7 +62,7 @@ class Keeper:
     async def read(self, owner: str, first_day: str) -> list[dict[str, object]]:
         """Return an owner's counts as a row for each day and language, oldest first."""
         async with self._lock:
-            counts = await self._stored(lambda: self._store.read(owner, first_day), Counter())
+            counts = await self._stored(lambda: self._store.read(owner, first_day), Counter[Cell]())
             counts.update(self._ledger.unsaved)
         rows: dict[tuple[str, str], dict[str, int]] = defaultdict(dict)
         for cell, count in sorted(counts.items()):

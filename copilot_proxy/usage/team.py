@@ -8,7 +8,7 @@ from datetime import date, datetime
 from itertools import accumulate
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from copilot_proxy.usage.store import Activity, Cell
 
@@ -23,7 +23,7 @@ class Counts(BaseModel):
 
 
 class Figures(Counts):
-    answers: int = Field(description="Those that someone waited for, to their end.")
+    answers: int  # that someone waited for to their end
     median_wait_ms: int | None
     p95_wait_ms: int | None
     last_use: datetime | None
@@ -33,9 +33,9 @@ class TeamStats(BaseModel):
     version: Literal[1] = 1
     first_day: date
     today: date
-    keys: dict[str, Figures] = Field(description="By name.")
+    keys: dict[str, Figures]  # by name
     owner: Figures
-    other_keys: Figures = Field(description="Revoked ones, and those of the owner's other servers.")
+    other_keys: Figures  # revoked ones, and those of the owner's other servers
     total: Figures
     warning: str | None = None
 
