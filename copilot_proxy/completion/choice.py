@@ -11,6 +11,7 @@ from copilot_proxy.engines.base import FinishReason, Job, PromptRead, Token
 from copilot_proxy.prompt.layout import Prompt
 from copilot_proxy.sessions.generation import Step
 from copilot_proxy.sessions.ghost import GhostText
+from copilot_proxy.trim.indents import with_indents_of_file
 from copilot_proxy.trim.rules import Draft, trim
 
 
@@ -49,6 +50,8 @@ class Choice:
     def text(self) -> str:
         """The text that may be sent. Later tokens only add to it."""
         text, document = self._shown, self.document
+        if document.cursor:
+            text = with_indents_of_file(document.cursor, text)
         if self.finish_reason and text and document.cursor and document.cursor.inserts_lines:
             text += "" if scan_for_stop(text, "\n", document.stops).stopped else "\n"
         return text.replace("\n", document.line_end)

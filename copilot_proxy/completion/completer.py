@@ -74,10 +74,11 @@ class Completer:
         # Counts help more than snippets and cost no prefill, so snippets are for other engines.
         uses_counts = model.abilities.mixes_counts and "counts" in self._optimizations
         uses_snippets = "quotes" in self._optimizations and not uses_counts
+        line_goes_last = "line-last" in self._optimizations
 
         prompts = []
         for source in request.prompts:
-            read = partial(read_document, source, request, layout)
+            read = partial(read_document, source, request, layout, line_goes_last=line_goes_last)
             document = await asyncio.to_thread(read) if is_large else read()
             if document.cursor_text and workspaces:
                 context = await session.project.context_at(document.cursor_text, workspaces)
@@ -99,7 +100,11 @@ class Completer:
         self, choice: Choice, request: CompletionRequest, model: Model, session: EditorSession
     ) -> AsyncGenerator[None, None]:
         """Feed a choice the model's tokens until it ends, and yield each time that it has grown."""
-        if self.restraint.is_quiet(choice.document, request):
+        prefix, is_keystroke = choice.document.prefix, choice.job.is_keystroke
+        if is_keystroke:
+            session.undone.note_request(prefix)
+        was_undone = session.undone.is_unwanted_at(prefix)
+        if self.restraint.is_quiet(choice.document, request, was_undone=was_undone):
             choice.add(Step([], "stop"))
             yield
             return
@@ -111,7 +116,9 @@ class Completer:
                 yield
         finally:
             await steps.aclose()
-            if choice.job.is_keystroke:
+            if is_keystroke and choice.finish_reason:
+                session.undone.note_offer(prefix, choice.text.replace("\r", ""))
+            if is_keystroke:
                 session.ghost = choice.as_ghost() or session.ghost
             if choice.prompt.fuller_ids and model.abilities.background_work:
                 session.prefetcher.prefetch(choice.job, choice.prompt.fuller_ids)

@@ -10,6 +10,7 @@ from copilot_proxy.completion.document import Document
 from copilot_proxy.completion.request import CompletionRequest
 from copilot_proxy.config.optimizations import DEFAULT_MIN_CONFIDENCE
 from copilot_proxy.engines.base import Token
+from copilot_proxy.languages.lexer import nesting_after
 from copilot_proxy.trim.cursor import InsertionPoint
 from copilot_proxy.trim.rules import Draft
 
@@ -44,7 +45,9 @@ class SuggestionPolicy:
             return request.min_confidence
         return self.min_confidence if _is_typing(request) else 0.0
 
-    def is_quiet(self, document: Document, request: CompletionRequest) -> bool:
+    def is_quiet(
+        self, document: Document, request: CompletionRequest, *, was_undone: bool = False
+    ) -> bool:
         editor, cursor = request.editor, document.cursor
         if not (editor and cursor and request.max_tokens) or _is_invoked_by_user(request):
             return False
@@ -53,8 +56,9 @@ class SuggestionPolicy:
         file = PurePosixPath(editor.path.replace("\\", "/").lower())
         if self.quiet_in & {editor.language.lower(), file.name, file.suffix[1:]}:
             return True
+        is_in_the_way = was_undone or _is_in_an_indent(cursor) or _is_before_a_word(cursor)
         has_threshold = self.min_confidence_for(request) > 0
-        return has_threshold and (_is_before_a_word(cursor) or _has_ended_statement(cursor))
+        return has_threshold and (is_in_the_way or _has_ended_statement(cursor))
 
 
 def _is_invoked_by_user(request: CompletionRequest) -> bool:
@@ -65,8 +69,14 @@ def _is_typing(request: CompletionRequest) -> bool:
     return request.identifies_editor and not request.is_untouched
 
 
+def _is_in_an_indent(cursor: InsertionPoint) -> bool:
+    """Whether the cursor is in front of a line's text, where Tab is meant to indent it."""
+    return not cursor.before.strip() and bool(cursor.after or cursor.inserts_lines)
+
+
 def _is_before_a_word(cursor: InsertionPoint) -> bool:
-    return bool(re.match(_WORD, cursor.lines_below[0] if cursor.inserts_lines else cursor.after))
+    """A dollar begins a word in `$name`, but not where it closes a formula."""
+    return not cursor.is_before_closer and bool(re.match(r"\$?\w", cursor.after))
 
 
 def _has_ended_statement(cursor: InsertionPoint) -> bool:
@@ -125,6 +135,14 @@ def _can_end_at(text: str, end: int, cursor: InsertionPoint | None) -> bool:
         return False
     if cursor and cursor.inserts_lines:
         return following == "\n"
+    if cursor and cursor.after and _leaves_open(cursor, text[:end]):
+        return False
     if not following:
         return not re.match(f"{_WORD}|{_OPERATOR}", last)
     return not _INSIDE_A_NAME.match(last + following)
+
+
+def _leaves_open(cursor: InsertionPoint, text: str) -> bool:
+    """Whether the text opens a bracket or a quote, for which the rest of the line has no closer."""
+    opened = nesting_after(cursor.before + text, cursor.syntax).opened
+    return bool(opened) and opened[-1].start >= len(cursor.before)

@@ -43,12 +43,16 @@ class Document:
 
 
 def read_document(
-    source: str | tuple[int, ...], request: CompletionRequest, layout: Layout
+    source: str | tuple[int, ...],
+    request: CompletionRequest,
+    layout: Layout,
+    *,
+    line_goes_last: bool = True,
 ) -> Document:
     if not isinstance(source, str):
         return _from_ids(source, request, layout.tokenizer)
     if request.editor and not request.is_untouched:
-        return _from_editor(source, request, request.editor, layout)
+        return _from_editor(source, request, request.editor, layout, line_goes_last)
     return Document(
         prefix=source,
         content=Parts(source, _suffix_to_show(request.suffix, request, layout), Surroundings()),
@@ -68,7 +72,9 @@ def _from_ids(ids: tuple[int, ...], request: CompletionRequest, tokenizer: Token
     return Document(prefix=text, content=ids, stops=request.stops)
 
 
-def _from_editor(text: str, request: CompletionRequest, editor: Editor, layout: Layout) -> Document:
+def _from_editor(
+    text: str, request: CompletionRequest, editor: Editor, layout: Layout, line_goes_last: bool
+) -> Document:
     # A cursor between the two halves of a line end is at the end of its line.
     prefix = _with_line_feeds(text.removesuffix("\r"))
     suffix = _restore_suffix(prefix, _with_line_feeds(request.suffix or ""), editor)
@@ -80,9 +86,7 @@ def _from_editor(text: str, request: CompletionRequest, editor: Editor, layout: 
     place = CursorText(prefix, suffix, editor.absolute_path or around.path, editor.repo)
     return Document(
         prefix=prefix,
-        content=Parts(
-            prefix, _suffix_to_show(suffix, request, layout), around, line_goes_last=True
-        ),
+        content=Parts(prefix, _suffix_to_show(suffix, request, layout), around, line_goes_last),
         stops=tuple(_with_line_feeds(stop).replace(line_end[0], "\n") for stop in request.stops),
         is_healed=request.max_tokens > 0,
         cursor=read_cursor(

@@ -3,7 +3,8 @@
 from typing import Literal, get_args
 
 # The names of --without. "parking" is the KV cache's swap space; "quotes" are retrieved snippets.
-Optimization = Literal["typed-through", "still-window", "parking", "counts", "quotes"]
+# "line-last" puts the typed part of the cursor's line after an infill's last marker.
+Optimization = Literal["typed-through", "still-window", "parking", "counts", "quotes", "line-last"]
 
 ALL_OPTIMIZATIONS: frozenset[Optimization] = frozenset(get_args(Optimization))
 DEFAULT_LATENCY_BUDGET_MS = 400

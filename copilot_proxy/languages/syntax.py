@@ -17,12 +17,19 @@ class Syntax:
 
 # Rust's lifetimes and C++'s digit separators are apostrophes too, so only a whole literal counts.
 _CHARACTER = r"'(?:\\.|[^\\'\n])'|'\\?[^\n]?\Z"
+# A prime or a transpose, as in `foldl'` and `(A * B)'`.
+_PRIME = r"(?<=[\w)\]}'.])'"
 
 PYTHON = Syntax("#", ('"""', "'''", '"', "'"))
 SHELL = Syntax("#", ('"', "'"), r"\\.|[^\s;]#")
 C = Syntax("//", ('"""', "/*", '"', "`"), _CHARACTER)
 SCRIPT = Syntax("//", ('"""', "/*", '"', "'", "`"), r"\\.|[&<\w]'")
 DASHES = Syntax("--", ('"', "'"))
+HASKELL = Syntax("--", ('"', "'"), _PRIME)
+ML = Syntax("//", ('"""', '"'), _CHARACTER)
+JULIA = Syntax("#", ('"""', '"', "'"), _PRIME)
+MATLAB = Syntax("%", ('"', "'"), _PRIME)
+TEX = Syntax("%", ("$",))
 SQL = Syntax("--", ("/*", '"', "'"))
 LISP = Syntax(";", ('"',))
 MARKUP = Syntax("//", ("<!--", '"'), r"\\.|://", grammar="html")
@@ -36,6 +43,7 @@ class Language(NamedTuple):
 
 
 _LANGUAGES = (
+    Language("ada", "ada adb ads", HASKELL),
     Language("c", "c", C, "c"),
     Language("c", "h", C, "cpp"),  # a header may hold either language
     Language("clojure", "clojure clj cljs", LISP),
@@ -47,19 +55,24 @@ _LANGUAGES = (
     Language("dart", "dart", SCRIPT),
     Language("dockerfile", "dockerfile", SHELL),
     Language("elixir", "elixir ex exs", PYTHON),
+    Language("elm", "elm", HASKELL),
+    Language("fsharp", "fsharp fs fsi fsx", ML),
     Language("go", "go", C, "go"),
-    Language("haskell", "haskell hs", DASHES),
+    Language("haskell", "haskell hs purescript purs", HASKELL),
     Language("html", "html htm", MARKUP, "html"),
     Language("java", "java", C, "java"),
     Language("javascript", "javascript javascriptreact js jsx mjs cjs", SCRIPT, "javascript"),
     Language("json", "json jsonc", grammar="json"),
-    Language("julia", "julia jl", PYTHON),
+    Language("julia", "julia jl", JULIA),
     Language("kotlin", "kotlin kt kts", C, "kotlin"),
-    Language("latex", "latex tex"),
+    Language("latex", "latex tex plaintex", TEX),
+    Language("lean", "lean lean4", HASKELL),
     Language("lisp", "lisp emacs-lisp el scheme scm", LISP),
     Language("lua", "lua", DASHES, "lua"),
     Language("makefile", "makefile gnumakefile make mk", SHELL, "make"),
     Language("markdown", "markdown md", grammar="markdown"),
+    Language("matlab", "matlab octave", MATLAB),
+    Language("ocaml", "ocaml ml mli", ML),
     Language("perl", "perl pl pm", SHELL),
     Language("php", "php", SCRIPT, "php"),
     Language("powershell", "powershell ps1"),
@@ -77,6 +90,8 @@ _LANGUAGES = (
     Language("toml", "toml", PYTHON, "toml"),
     Language("typescript", "typescript ts mts cts", SCRIPT, "typescript"),
     Language("typescript", "typescriptreact tsx", SCRIPT, "tsx"),
+    Language("verilog", "verilog systemverilog sv", C),
+    Language("vhdl", "vhdl vhd", HASKELL),
     Language("vue", "vue", MARKUP, "html"),
     Language("xml", "xml svg xsd xsl", MARKUP, "xml"),
     Language("yaml", "yaml yml dockercompose", SHELL, "yaml"),

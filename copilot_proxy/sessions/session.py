@@ -12,6 +12,7 @@ from copilot_proxy.sessions.ghost import GhostText
 from copilot_proxy.sessions.prefetch import Prefetcher
 from copilot_proxy.sessions.project import ProjectLookup
 from copilot_proxy.sessions.reuse import RecentGenerations
+from copilot_proxy.sessions.undoing import UndoneSuggestions
 from copilot_proxy.sessions.windows import WindowChooser
 
 MAX_SESSIONS = 512
@@ -32,6 +33,7 @@ class EditorSession:
         self.generations = RecentGenerations(self._generate)
         self.prefetcher = Prefetcher(self._generate)
         self.ghost: GhostText | None = None
+        self.undone = UndoneSuggestions()
         self._engine, self._speed = engine, speed
 
     def close(self) -> None:

@@ -80,6 +80,8 @@ class InsertionPoint:
     @property
     def is_before_closer(self) -> bool:
         first = self.after.lstrip()[:1]
+        if first == "$" and first in self.syntax.quotes:
+            return self.is_in_quote
         if first in ('"', "'", "`") and not self.has_only_closers_after:
             return self.after.count(first) % 2 == 1 or self.is_in_quote
         return bool(_CLOSER.match(self.after))

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import islice
 
+from copilot_proxy.languages.lexer import nesting_after
 from copilot_proxy.trim import scope
+from copilot_proxy.trim.cursor import REACH, InsertionPoint, Line, is_paired_in, lines_with_text
 from copilot_proxy.trim.cursor import Draft as Draft
-from copilot_proxy.trim.cursor import InsertionPoint, Line, is_paired_in, lines_with_text
 from copilot_proxy.trim.overlap import (
     StrayClosers,
     earliest_overlap,
@@ -18,6 +20,10 @@ from copilot_proxy.trim.statements import leads_in
 
 _CLOSERS = re.compile(r"""[)\]}`]|"{3}|'{3}|\*/""")
 _BEGUN_CLOSER = re.compile(r"""(?:"{1,2}|'{1,2}|\*)\Z""")
+_ONE_SPACE = re.compile(r" [^\s*]")  # a block comment's stars are set in by one
+_AFTER_PARAMETERS = re.compile(r"\)(?=:| ?\{| ->| -\Z)")
+_EMPTY_BODIES = {":": " pass", "{": "}"}
+MOST_CALLS_PARSED = 2
 
 
 def end_before_rest_of_line(cursor: InsertionPoint, draft: Draft) -> Draft:
@@ -166,10 +172,47 @@ def _end_of_loop(line: str) -> int | None:
     return min((loop.end() for loop in found if loop), default=None)
 
 
+def end_at_stray_space(cursor: InsertionPoint, draft: Draft) -> Draft:
+    """Drop a draft that adds one space to a finished indent, unless lines are aligned so."""
+    indent = cursor.before
+    is_finished = indent.isspace() and cursor.indent_of(indent) % 2 == 0
+    if not (is_finished and _ONE_SPACE.match(draft.text)):
+        return draft
+    nearby = f"\n{cursor.above[-REACH:]}\n{cursor.below[:REACH]}"
+    is_aligned = re.search(rf"\n{indent} [^\s*]", nearby) or any(
+        mark.text != "{" for mark in nesting_after(cursor.line_above, cursor.syntax).opened
+    )
+    return draft if is_aligned else draft.end_at(0)
+
+
+def end_call_before_body(cursor: InsertionPoint, draft: Draft) -> Draft:
+    """End a call where the model goes on to copy the function's definition."""
+    line, is_whole = draft.text.partition("\n")[0], "\n" in draft.text or draft.is_over
+    if cursor.after or not cursor.syntax.grammar:
+        return draft
+    for bracket in islice(_AFTER_PARAMETERS.finditer(cursor.before[-1:] + line), MOST_CALLS_PARSED):
+        call = line[: bracket.end() - len(cursor.before[-1:])]
+        if count_errors(cursor, call) and count_errors(cursor, f"{call};"):
+            continue
+        if not is_whole:
+            return draft.hold_from(len(call))
+        body = _EMPTY_BODIES.get(line.rstrip()[-1:])
+        if body and count_errors(cursor, line + body):
+            return draft.end_at(len(call))
+    return draft
+
+
 # Given more of the same text, a rule never takes back what it has let through.
 Rule = Callable[[InsertionPoint, Draft], Draft]
 
-RULES: Sequence[Rule] = (end_loop, end_before_rest_of_line, end_with_scope, end_before_line_below)
+RULES: Sequence[Rule] = (
+    end_at_stray_space,
+    end_loop,
+    end_before_rest_of_line,
+    end_call_before_body,
+    end_with_scope,
+    end_before_line_below,
+)
 
 
 def trim(cursor: InsertionPoint, draft: Draft, rules: Sequence[Rule] = RULES) -> Draft:

@@ -2,14 +2,15 @@
 
 import re
 
-UNFINISHED_LINE_ENDS = "\\", "&&", "||", " +"
+UNFINISHED_LINE_ENDS = "\\", "&&", "||", " +", " |", "|>", "%>%", "%<>%", "%$%", "%T>%"
 
-_MARKS = "{", "}", ")", "]", ">", "</", "/>", "-->", "&&", "||"
+_MARKS = "{", "}", ")", "]", ">", "</", "/>", "-->", "&&", "||", "|>"
 _BEGUN_MARKS = {mark[:length] for mark in _MARKS for length in range(1, len(mark))}
 _CLAUSES = "else", "elif", "elsif", "elseif", "except", "catch", "finally", "rescue", "ensure"
 # These are also the names of keys and variables.
 _WORDS = (
     *("end", "END", "fi", "done", "esac", "endif", "endef"),
+    *("endfor", "endforeach", "endwhile", "endfunction", "endmacro", "endmodule", "endcase"),
     *("then", "do", "until", "where", "and", "AND", "or", "OR"),
 )
 _CONTINUATION = re.compile(

@@ -1,6 +1,7 @@
 """Finds the end of statements whose length neither their indent nor the parser shows.
 
-SQL is valid after nearly any clause, a comment after any line, and an outline has no `#if`.
+SQL is valid after nearly any clause, a comment after any line, and an outline has no `#if`. No
+grammar that we have knows LaTeX's environments or a template's tags.
 """
 
 import re
@@ -11,12 +12,29 @@ PREPROCESSED = "c", "cpp", "c_sharp"
 _DOC_COMMENT = "///"
 
 _IF, _ENDIF = (re.compile(rf"(?m)^[ \t]*#[ \t]*{word}") for word in ("if", "endif"))
+# In a programming language, a tag is only part of a string.
+_GRAMMARS_WITH_TAGS = None, "html", "xml", "markdown", "yaml", "sql"
+_JINJA_BLOCKS = r"(?:if|for|block|macro|call|filter|with|raw|unless|case|capture|comment)\b"
+# What opens and what closes a block in LaTeX, Jinja and its kin, Handlebars and Svelte, Go's
+# templates, and ERB.
+_TAG_PAIRS = [
+    (re.compile(opener), re.compile(closer))
+    for opener, closer in (
+        (r"\\begin\{(?!document)", r"\\end\{(?!document)"),
+        (rf"\{{%[-+]?\s*{_JINJA_BLOCKS}", rf"\{{%[-+]?\s*end{_JINJA_BLOCKS}"),
+        (r"\{#(?:if|each|unless|with|await|key)\b", r"\{/(?:if|each|unless|with|await|key)\b"),
+        (r"\{\{-?\s*(?:if|range|with|define|block)\s", r"\{\{-?\s*end\b"),
+        (r"<%[-=]?(?:\s*(?:if|unless|case|while)\b|[^%\n]*\bdo\b)[^%{\n]*%>", r"<%-?\s*end\b"),
+    )
+]
 _FUNCTION_BODY = re.compile(r"\b(?:as|do)\s+(\$\w*\$)", re.IGNORECASE)
 
 
 def has_open_region(cursor: InsertionPoint, text: str) -> bool:
-    """Whether the text begins an `#if`, or a function's body in SQL, that the file does not end."""
+    """Whether the text begins a tag, an `#if` or a body in SQL that the file does not end."""
     written = cursor.before + text
+    if _has_open_tag(cursor, written):
+        return True
     if cursor.syntax.grammar in PREPROCESSED:
         return _has_open_if(written) and _has_open_if(f"{cursor.above}{written}\n{cursor.below}")
     if cursor.syntax.grammar != "sql" or not (bodies := [*_FUNCTION_BODY.finditer(written)]):
@@ -58,3 +76,13 @@ def _lacks_terminator(sql_line: str) -> bool:
 
 def _has_open_if(text: str) -> bool:
     return len(_IF.findall(text)) > len(_ENDIF.findall(text))
+
+
+def _has_open_tag(cursor: InsertionPoint, written: str) -> bool:
+    if cursor.syntax.grammar not in _GRAMMARS_WITH_TAGS:
+        return False
+    texts = written, f"{cursor.above}{written}{cursor.after}\n{cursor.below}"
+    return any(
+        all(len(opener.findall(text)) > len(closer.findall(text)) for text in texts)
+        for opener, closer in _TAG_PAIRS
+    )

@@ -65,7 +65,7 @@ def test_a_token_that_straddles_the_stop_counts_and_later_ones_do_not():
     ("buffer", "script", "may_replace", "user_sees"),
     [
         ("f(▮)", "get|(|'key'|)| +| more@0.1|)", False, "f(get('key') +▮)"),
-        ("a = ▮ + b", "total|(|items@0.1|)| +| b", False, "a = total(▮ + b"),
+        ("a = ▮ + b", "total|(|items@0.1|)| +| b", False, "a = total▮ + b"),
         ("f(g(▮))", "first|),| second@0.1|)", False, "f(g(first▮))"),
         ("f(g(▮))", "first|),| second@0.1|)", True, "f(g(first▮))"),
         ("f(g(▮))", "first|),| second|)|.|more@0.1", True, "f(g(first), second).▮"),

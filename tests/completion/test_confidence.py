@@ -49,6 +49,11 @@ def suggest(buffer, written, min_confidence=0.5, reason="stop"):
         ("x = ▮", "a_long_and_certain_name|(|maybe@0.7|)", "a_long_and_certain_name("),
         ("x = ▮", "it|(|maybe@0.7|)", "it(maybe)"),  # less is at stake
         ("def f(x):▮", "\n   | y@0.97| =| x|\n   @0.97| return| y", "\n    y = x\n    return y"),
+        # What follows the cursor has no closer for a piece's own bracket or quote.
+        ("xs = [▮]", "max|(|a|,| b|)@0.3|]", "max"),
+        ("xs = [▮]", "max|(|a|)|,| b@0.3|]", "max(a),"),
+        ("f(▮)", "name|=|'|big| dog@0.3|')", "name="),
+        ("x = ▮ + 1", "size|(|a@0.3|)| +| 1", "size"),
         ("x = f()▮", "\n|y| =| 2", ""),  # the line is finished
         ("x = f()▮", ".|strip|()", ".strip()"),
         ("▮(a, b) = c", "import| os|\n|import| sys@0.1", "import os\n"),
@@ -134,6 +139,8 @@ def test_a_confidence_that_is_no_chance_is_refused(server, value):
         ("x = ▮value", {}, True),
         ("▮value = 1", {}, True),
         ("x = ▮ + value", {}, False),
+        ("x = [\n▮'one',", {}, True),
+        ("So $\\alpha▮$", {"language": "latex"}, False),
         ("int x = 1;▮", {"language": "c"}, True),
         ("for (int x = 1;▮", {"language": "c"}, False),
         ("// one; ▮", {"language": "c"}, False),
@@ -150,6 +157,13 @@ def test_it_is_quiet_where_nobody_wants_help_unless_asked(server, buffer, extra,
     assert server.text(prompt=prompt, suffix=suffix)
 
 
+@pytest.mark.parametrize("rest", ["# why", "\t// why", "'one',", "[1],", "$name"])
+def test_it_never_takes_the_tab_that_is_meant_to_indent(rest):
+    with serving(ScriptedEngine(*tokens(f"total|{rest.strip()}|\n"))) as server:
+        body = COPILOT | {"prompt": "if x:\n  ", "suffix": rest}
+        assert (server.text(**body), server.text(**body, min_confidence=0)) == ("", "total")
+
+
 def test_the_settings_give_the_default_and_commit_messages():
     with serving(ScriptedEngine(*DOUBTFUL), min_confidence=0, commit_messages=True) as server:
         assert server.text(**BARE, extra={"language": "gitcommit"}) == WHOLE
@@ -162,8 +176,21 @@ def test_an_engine_without_probabilities_says_so_once_and_cuts_nothing(caplog):
     assert sum("no probabilities" in message for message in caplog.messages) == 1
 
 
-async def ghost(completer, typed):
-    return (await answer(completer, request("x = " + typed, min_confidence=0.5))).text
+async def ghost(completer, typed, min_confidence=0.5):
+    return (await answer(completer, request("x = " + typed, min_confidence=min_confidence))).text
+
+
+@pytest.mark.anyio
+async def test_a_suggestion_that_was_undone_twice_comes_only_by_hand():
+    completer = Completer(ScriptedEngine(*tokens("load|(|'blue'|)")))
+    for _ in range(3):  # typed through and rubbed out, which is no undo
+        for typed in "", "l":
+            assert typed + await ghost(completer, typed) == "load('blue')"
+    for _ in range(2):
+        assert await ghost(completer, "") == "load('blue')"
+        await ghost(completer, "load('blue')")
+    assert await ghost(completer, "") == ""
+    assert await ghost(completer, "", min_confidence=0) == "load('blue')"
 
 
 @pytest.mark.anyio

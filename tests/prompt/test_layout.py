@@ -37,6 +37,14 @@ def test_typing_within_a_line_only_appends_to_the_prompt():
     assert all(later.startswith(earlier) for earlier, later in pairwise(seen))
 
 
+def test_without_line_last_the_typed_line_ends_the_prefix_as_in_llama_server():
+    engine = ScriptedEngine(markers=QWEN)
+    with serving(engine, without="line-last") as server:
+        server.complete(prompt="a = 1\nb = a +", suffix="\nprint(b)\n")
+    expected = "«<|fim_prefix|>»a = 1\nb = a +«<|fim_suffix|>»\nprint(b)\n«<|fim_middle|>»"
+    assert engine.prompt_seen() == expected
+
+
 def test_a_very_long_line_stays_in_the_prefix():
     engine = ScriptedEngine(markers=QWEN)
     with serving(engine) as server:
