@@ -14,6 +14,18 @@ class DownloadError(ConversionError):
     """The hub refused, could not be reached, or sent something other than what it listed."""
 
 
+class ConnectionLost(DownloadError):
+    """The network or the server failed, as opposed to the server saying no."""
+
+
+class Refused(DownloadError):
+    """The server does not have the file, or will not give it. Trying again will not help."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
+
 class VerificationError(ConversionError):
     """A model directory has missing or damaged files."""
 

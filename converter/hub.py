@@ -10,9 +10,9 @@ import os
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-from converter.errors import DownloadError
+from converter.errors import DownloadError, Refused
 from converter.files import exclusively, read_blocks, require_space, sha256_of
-from converter.hub_client import ConnectionLost, RemoteFile, is_repo_id, list_files, read_from
+from converter.hub_client import RemoteFile, download_file, is_repo_id, list_files
 from converter.progress import byte_progress
 
 LISTING_NAME = ".listing-v1.json"
@@ -28,7 +28,7 @@ def download(repo_id: str, filename: str) -> Path:
     for remote in list_files(repo_id):
         if remote.name == filename:
             return download_listed(repo_id, remote)
-    raise DownloadError(f"{repo_id} has no file named {filename}")
+    raise Refused(f"{repo_id} has no file named {filename}", 404)
 
 
 def find_downloaded(repo_id: str, filename: str) -> Path | None:
@@ -40,7 +40,7 @@ def find_downloaded(repo_id: str, filename: str) -> Path | None:
 def download_listed(repo_id: str, remote: RemoteFile) -> Path:
     """Like `download`, but also replaces a local copy that differs from the listed one."""
     if not remote.checksum:
-        raise DownloadError(f"{repo_id} is gated: accept its terms on the hub and set HF_TOKEN")
+        raise Refused(f"{repo_id} is gated: accept its terms on the hub and set HF_TOKEN", 403)
     path = local_path(repo_id, remote.name)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -133,26 +133,10 @@ def _link_from_hub_cache(repo_id: str, remote: RemoteFile, partial: Path) -> boo
 
 
 def _transfer(repo_id: str, remote: RemoteFile, partial: Path) -> None:
-    """Complete `partial`, reconnecting for as long as each attempt gets further than the last."""
     with partial.open("ab") as file:
-        furthest = file.tell()
-        require_space(partial.parent, remote.size - furthest, remote.name, DownloadError)
-        with byte_progress(f"Downloading {remote.name}", remote.size, furthest) as advance:
-            while file.tell() < remote.size:
-                failure = ConnectionLost(f"the hub sent only part of {repo_id}/{remote.name}")
-                try:
-                    with read_from(repo_id, remote.name, file.tell()) as (start, blocks):
-                        advance(start - file.tell())
-                        file.seek(file.truncate(start))
-                        for block in blocks:
-                            advance(file.write(block))
-                            if file.tell() > remote.size:
-                                break
-                except ConnectionLost as error:
-                    failure = error
-                if file.tell() <= furthest:
-                    raise failure
-                furthest = file.tell()
+        require_space(partial.parent, remote.size - file.tell(), remote.name, DownloadError)
+        with byte_progress(f"Downloading {remote.name}", remote.size, file.tell()) as advance:
+            download_file(repo_id, remote, file, advance)
         file.flush()
         os.fsync(file.fileno())
 

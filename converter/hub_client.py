@@ -1,20 +1,25 @@
-"""The Hugging Face hub's HTTP API: list a repository, read a file from an offset."""
+"""The Hugging Face hub's HTTP API: list a repository, and download one of its files."""
 
 import os
 import re
-import ssl
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import IO
 
-import httpx
-import truststore
-
-from converter.errors import DownloadError
+from converter.errors import ConnectionLost, DownloadError, Refused
+from converter.transfer import (
+    CannotConnect,
+    PassingFault,
+    download_into,
+    get,
+    host_of,
+    wait_to_retry,
+)
 
 _REPO_ID = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 _CHECKSUM = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
-_TIMEOUT = httpx.Timeout(30, connect=5)
+_RETRIES_WITH_NO_CONNECTION = 2  # a machine that is offline should hear so within seconds
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,24 +29,33 @@ class RemoteFile:
     checksum: str  # SHA-256 of the content for a large (LFS) file, git's blob id for a small one
 
 
-class ConnectionLost(DownloadError):
-    """The network failed, as opposed to the hub saying no."""
-
-
 def is_repo_id(text: str) -> bool:
     return _REPO_ID.fullmatch(text) is not None
 
 
-def list_files(repo_id: str) -> list[RemoteFile]:
-    """Every file on the repository's main branch.
+def list_files(repo_id: str, *, retries: bool = True) -> list[RemoteFile]:
+    """List every file on the repository's main branch.
 
     huggingface_hub's listing retries for 23 s before a start can fall back on what is on disk, and
     sends the token to whichever host a link names.
     """
+    num_retries = 0
+    while True:
+        try:
+            return _list_once(repo_id)
+        except PassingFault as fault:
+            is_offline = isinstance(fault, CannotConnect)
+            if not retries or (is_offline and num_retries >= _RETRIES_WITH_NO_CONNECTION):
+                raise
+            wait_to_retry(fault, num_retries)
+            num_retries += 1
+
+
+def _list_once(repo_id: str) -> list[RemoteFile]:
     files: list[RemoteFile] = []
     url: str | None = f"{_endpoint()}/api/models/{_checked(repo_id)}/tree/main?recursive=true"
     while url:
-        with _get(url, repo_id, {}) as response:
+        with _asking_for(repo_id) as headers, get(url, repo_id, headers) as response:
             response.read()
             try:
                 files += [
@@ -50,22 +64,24 @@ def list_files(repo_id: str) -> list[RemoteFile]:
                     if entry["type"] == "file"
                 ]
             except (ValueError, KeyError, TypeError):
-                raise DownloadError(f"{_host()} sent no valid file list for {repo_id}") from None
+                failure = f"{host_of(url)} sent no valid file list for {repo_id}"
+                raise DownloadError(failure) from None
             # Only the cursor is taken from the link, so that the token stays with our endpoint.
             link = response.links.get("next")
             url = f"{url.partition('?')[0]}?{link['url'].partition('?')[2]}" if link else None
     return files
 
 
-@contextmanager
-def read_from(repo_id: str, filename: str, offset: int) -> Iterator[tuple[int, Iterator[bytes]]]:
-    """Yield the reply's real offset, since a server may ignore ranges, and its bytes."""
+def download_file(
+    repo_id: str, remote: RemoteFile, file: IO[bytes], advance: Callable[[int], None]
+) -> None:
+    """Append what `file` still lacks."""
     from huggingface_hub import hf_hub_url
 
-    url = hf_hub_url(_checked(repo_id), filename, endpoint=_endpoint())
-    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={offset}-"} if offset else {})
-    with _get(url, f"{repo_id}/{filename}", headers) as response:
-        yield (offset if response.status_code == 206 else 0), response.iter_bytes()
+    url = hf_hub_url(_checked(repo_id), remote.name, endpoint=_endpoint())
+    subject = f"{repo_id}/{remote.name}"
+    with _asking_for(subject) as headers:
+        download_into(file, url, subject, headers, remote.size, advance)
 
 
 def _remote_file(name: str, size: int, checksum: str) -> RemoteFile:
@@ -85,22 +101,6 @@ def _endpoint() -> str:
     return (os.environ.get("HF_ENDPOINT") or "https://huggingface.co").rstrip("/")
 
 
-def _host() -> str:
-    """The endpoint as it may be shown: without any password in it."""
-    return _endpoint().split("://")[-1].rpartition("@")[2]
-
-
-def trusted_certificates() -> ssl.SSLContext:
-    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    for variable in ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"):
-        if bundle := os.environ.get(variable):
-            try:
-                context.load_verify_locations(bundle)
-            except OSError as error:
-                raise DownloadError(f"{variable}={bundle} cannot be used: {error}") from None
-    return context
-
-
 def _authorization() -> dict[str, str]:
     from huggingface_hub import get_token  # slow to import, and not needed to start offline
 
@@ -111,31 +111,17 @@ def _authorization() -> dict[str, str]:
 
 
 @contextmanager
-def _get(url: str, subject: str, headers: dict[str, str]) -> Iterator[httpx.Response]:
+def _asking_for(subject: str) -> Iterator[dict[str, str]]:
+    """Yield the headers for a request, and explain what a refusal means on the hub."""
     if os.environ.get("HF_HUB_OFFLINE", "").lower() in ("1", "true", "yes", "on"):
         raise ConnectionLost(f"cannot download {subject}: HF_HUB_OFFLINE is set")
     try:
-        # httpx reads the proxy variables, and drops the token when redirected to another host.
-        with (
-            httpx.Client(
-                verify=trusted_certificates(), timeout=_TIMEOUT, follow_redirects=True
-            ) as client,
-            client.stream("GET", url, headers=headers | _authorization()) as response,
-        ):
-            if not response.is_success:
-                raise DownloadError(_refusal(response.status_code, subject))
-            yield response
-    except (httpx.HTTPError, httpx.InvalidURL, ImportError) as error:
-        reason = str(error) or type(error).__name__
-        if "CERTIFICATE_VERIFY_FAILED" in reason:
-            reason = "its certificate is not trusted; behind a TLS proxy, set SSL_CERT_FILE"
-        raise ConnectionLost(f"cannot download {subject} from {_host()}: {reason}") from None
-
-
-def _refusal(status: int, subject: str) -> str:
-    if status in (401, 403):
-        advice = "check the name, and set HF_TOKEN if it is private or gated"
-        return f"{_host()} refused {subject} (HTTP {status}): {advice}"
-    if status == 404:
-        return f"{_host()} has no {subject} (HTTP 404)"
-    return f"{_host()} answered HTTP {status} for {subject}: try again later"
+        yield _authorization()
+    except Refused as refusal:
+        host, status = host_of(_endpoint()), refusal.status
+        if status in (401, 403):
+            advice = "check the name, and set HF_TOKEN if it is private or gated"
+            raise Refused(f"{host} refused {subject} (HTTP {status}): {advice}", status) from None
+        if status == 404:
+            raise Refused(f"{host} has no {subject} (HTTP 404)", status) from None
+        raise

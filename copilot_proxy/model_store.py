@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from converter import hub
-from converter.errors import ConversionError, DownloadError
+from converter.errors import ConversionError, DownloadError, Refused
 from converter.files import exclusively
 from converter.hub_client import is_repo_id, list_files
 from converter.manifest import MANIFEST_NAME
@@ -21,6 +21,7 @@ from copilot_proxy.errors import SetupError
 logger = logging.getLogger(__name__)
 
 LOCAL_PREFIX = "local--"
+_NOT_ON_OFFER = 401, 403, 404, 410, 451  # HTTP statuses
 _PART_OF_SPLIT = re.compile(r"-\d{5}-of-\d{5}(?=\.gguf$)")
 
 
@@ -40,16 +41,26 @@ class ModelStore:
         return None
 
     def get_default(self, chosen: str = DEFAULT_MODEL) -> LocalModel:
-        """Get a model that the user did not name, or a smaller one if its download fails."""
-        for name in dict.fromkeys([chosen, DEFAULT_MODEL]):
+        """Get a model that the user did not name, or a smaller one if that cannot be had.
+
+        A smaller one is downloaded only if the hub refuses the chosen one. A passing fault must
+        not have that effect, since a model on disk stays the default.
+        """
+        name, *smaller = dict.fromkeys([chosen, DEFAULT_MODEL, FALLBACK_MODEL])
+        while True:
             try:
                 return self.get(name)
             except DownloadError as error:
+                if not (isinstance(error, Refused) and error.status in _NOT_ON_OFFER):
+                    smaller = [other for other in smaller if self.find(other)]
+                if not smaller:
+                    raise
                 logger.warning("Could not download the default model, %s: %s", name, error)
-            if name != DEFAULT_MODEL:
-                logger.warning("Using %s instead.", DEFAULT_MODEL)
-        logger.warning("Using %s, which cannot fill in the middle.", FALLBACK_MODEL)
-        return self.get(FALLBACK_MODEL)
+            name, *smaller = smaller
+            if name == FALLBACK_MODEL:
+                logger.warning("Using %s, which cannot fill in the middle.", name)
+            else:
+                logger.warning("Using %s instead.", name)
 
     def folder_for(self, source: str) -> Path:
         """Return the folder for the conversion of `source`, a hub id or an absolute path."""

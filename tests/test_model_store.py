@@ -9,7 +9,7 @@ from copilot_proxy.errors import SetupError
 from copilot_proxy.model_store import ModelStore
 from tests.converter.checkpoints import build_checkpoint, resave_as_released
 from tests.converter.conftest import stub  # noqa: F401
-from tests.converter.stub_hub import REPO
+from tests.converter.stub_hub import DROP, REPO
 from tests.servers import running_server
 
 
@@ -41,6 +41,19 @@ def test_only_an_unnamed_model_is_swapped_and_aloud(store, caplog):
     assert store.get_default("gone/larger").name == FALLBACK_MODEL
     assert f"Using {DEFAULT_MODEL} instead" in caplog.text
     assert f"Could not download the default model, {DEFAULT_MODEL}" in caplog.text
+
+
+@pytest.mark.usefixtures("unavailable_default")
+@pytest.mark.parametrize("fault", [DROP, (429, {}), (503, {}), (407, {}), (200, {})])
+def test_a_passing_fault_fetches_no_smaller_model_but_one_on_disk_stands_in(store, hub, fault):
+    hub.faults = [fault] * 7
+    with pytest.raises(DownloadError):
+        store.get_default("gone/larger")
+    assert all("gone/larger" in request.path for request in hub.requests)
+    hub.faults = []
+    on_disk = store.get(FALLBACK_MODEL)
+    hub.faults = [fault] * 7
+    assert store.get_default("gone/larger") == on_disk
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from converter import hub
-from converter.errors import ConversionError, DownloadError
+from converter.errors import ConnectionLost, ConversionError, DownloadError
 from converter.files import read_json_object, require_space
-from converter.hub_client import ConnectionLost, RemoteFile, is_repo_id, list_files
+from converter.hub_client import RemoteFile, is_repo_id, list_files
 from converter.progress import say
 
 
@@ -73,7 +73,7 @@ def _listing(repo_id: str) -> list[RemoteFile]:
     """List the repository's files. With no network, use the list that the hub gave last."""
     path = hub.local_path(repo_id, hub.LISTING_NAME)
     try:
-        files = list_files(repo_id)
+        files = list_files(repo_id, retries=not path.exists())
     except ConnectionLost as error:
         try:
             files = [RemoteFile(*row) for row in json.loads(path.read_bytes())]

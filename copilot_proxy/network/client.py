@@ -4,13 +4,14 @@ import asyncio
 import json
 import re
 import ssl
-import urllib.request
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 import httpx
 import truststore
 
+from converter.errors import DownloadError
+from converter.proxies import proxy_for
 from copilot_proxy.errors import SetupError
 from copilot_proxy.network.addresses import OWNER_TOKEN_HEADER, is_loopback
 
@@ -132,7 +133,7 @@ def ask(
 
 def _proxy_for(url: httpx.URL) -> str | None:
     # Code that is meant for this machine must not travel through a company's proxy.
-    if is_loopback(url.host) or urllib.request.proxy_bypass(url.host):
-        return None
-    proxies = urllib.request.getproxies()
-    return proxies.get(url.scheme) or proxies.get("all")
+    try:
+        return None if is_loopback(url.host) else proxy_for(str(url))
+    except DownloadError as error:
+        raise SetupError(f"{error}.") from None

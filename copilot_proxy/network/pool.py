@@ -9,9 +9,10 @@ import ssl
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, cast
 
 import aiohttp
+import aiohttp_socks
 import anyio
 from yarl import URL
 
@@ -40,6 +41,10 @@ class _CheckingConnector(aiohttp.TCPConnector):
         return connection
 
 
+class _SocksConnector(_CheckingConnector, aiohttp_socks.ProxyConnector):
+    pass
+
+
 class Pool:
     """It follows no redirect and keeps no cookie."""
 
@@ -53,7 +58,8 @@ class Pool:
         is_trusted: Callable[[], bool] = lambda: True,
     ) -> None:
         """`is_trusted` is asked for each request, after connecting and before sending."""
-        self._proxy = proxy
+        is_socks = proxy is not None and proxy.startswith("socks")
+        self._http_proxy, self._socks_proxy = (None, proxy) if is_socks else (proxy, None)
         self._is_trusted = is_trusted
         self._headers = {"Accept-Encoding": "identity", **headers}
         self._tls = tls
@@ -78,6 +84,8 @@ class Pool:
                 reply.release()
         except _NotTrusted:
             raise CannotConnect from PermissionError("your server is no longer there")
+        except (aiohttp_socks.ProxyConnectionError, aiohttp_socks.ProxyError, EOFError) as error:
+            raise CannotConnect from ConnectionError(f"the SOCKS proxy failed: {error}")
         except aiohttp.ClientConnectorCertificateError as error:
             raise CannotConnect from error.certificate_error
         except aiohttp.ClientConnectorError as error:
@@ -108,7 +116,7 @@ class Pool:
                     data=body,
                     headers=None if body is None else _JSON,
                     allow_redirects=False,
-                    proxy=self._proxy,
+                    proxy=self._http_proxy,
                     timeout=aiohttp.ClientTimeout(connect=CONNECT_SECONDS, sock_read=patience),
                     trace_request_ctx=attempt,
                 )
@@ -121,8 +129,16 @@ class Pool:
     def _open(self) -> aiohttp.ClientSession:
         tracing = aiohttp.TraceConfig()
         tracing.on_connection_reuseconn.append(_note_reuse)
-        connector = _CheckingConnector(
-            ssl=self._tls, limit=0, keepalive_timeout=self._idle_seconds, use_dns_cache=False
+        options: dict[str, Any] = {
+            "ssl": self._tls,
+            "limit": 0,
+            "keepalive_timeout": self._idle_seconds,
+            "use_dns_cache": False,
+        }
+        socks = self._socks_proxy
+        connector = cast(
+            _CheckingConnector,
+            _SocksConnector.from_url(socks, **options) if socks else _CheckingConnector(**options),
         )
         connector.is_trusted = self._is_trusted
         return aiohttp.ClientSession(

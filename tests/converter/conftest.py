@@ -1,10 +1,13 @@
 import os
 import shutil
+import time
 from dataclasses import replace
 from functools import cache
+from types import SimpleNamespace
 
 import pytest
 
+from converter import transfer
 from tests.converter.checkpoints import build_checkpoint
 from tests.converter.stub_hub import serving_hub
 
@@ -41,6 +44,8 @@ def stub(monkeypatch, tmp_path):
         monkeypatch.setenv("HF_ENDPOINT", hub.url)
         monkeypatch.setenv("HF_HOME", str(tmp_path / "hf home"))
         monkeypatch.setenv("HF_TOKEN", "hf_secret")
+        clock = SimpleNamespace(sleep=hub.waits.append, time=time.time)
+        monkeypatch.setattr(transfer, "time", clock)
         yield hub
 
 

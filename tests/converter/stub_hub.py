@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlsplit
 
 REPO = "acme/model"
+DROP = "the connection is closed with no reply"
 _PAGE = 2
 _LFS_FROM_BYTES = 10_000
 
@@ -19,6 +20,10 @@ class StubHub:
     files: dict[str, bytes] = field(default_factory=dict)
     requests: list = field(default_factory=list)
     status: int = 200
+    faults: list = field(default_factory=list)
+    """The next requests get these: a status and its headers, DROP, or None for the usual reply."""
+    waits: list[float] = field(default_factory=list)
+    """The seconds that the client would have slept, noted by the `stub` fixture."""
     honours_ranges: bool = True
     corrupts: bool = False
     cuts: list[int] = field(default_factory=list)
@@ -52,7 +57,10 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         hub, url = self.server.hub, urlsplit(self.path)
         hub.requests.append(self)
-        if hub.status != 200:
+        if fault := hub.faults and hub.faults.pop(0):
+            if fault != DROP:
+                self._reply(fault[0], b"", fault[1])
+        elif hub.status != 200:
             self._reply(hub.status, b"<html>\nno\n</html>")
         elif url.path == f"/api/models/{REPO}/tree/main":
             self._list(hub, int(parse_qs(url.query).get("cursor", [0])[0]))

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from email.utils import formatdate
 
 import huggingface_hub
 import pytest
@@ -16,7 +17,7 @@ from converter import hub
 from converter.convert import convert_to_gguf
 from converter.errors import DownloadError
 from tests.converter.checkpoints import edit_config
-from tests.converter.stub_hub import REPO, serving_hub
+from tests.converter.stub_hub import DROP, REPO, serving_hub
 
 BIG = random.Random(0).randbytes(6_000_000)
 FILES = {"big.bin": BIG, "config.json": b"{}", "docs/read me é.md": b"hello"}
@@ -67,12 +68,39 @@ def test_a_server_that_ignores_ranges_still_gives_the_right_file(stub):
 
 
 def test_a_download_that_gets_no_further_fails_but_keeps_its_bytes(stub):
-    stub.cuts = [1000, 0]
+    stub.cuts = [1000, *[0] * 7]
     with pytest.raises(DownloadError, match=r"cannot download acme/model/big\.bin"):
         hub.download(REPO, "big.bin")
+    assert stub.waits == [1, 2, 4, 8, 16, 30]
     assert hub.find_downloaded(REPO, "big.bin") is None
     assert hub.download(REPO, "big.bin").read_bytes() == BIG
     assert stub.downloads[-1] == ("big.bin", "bytes=1000-")
+
+
+@pytest.mark.parametrize(
+    ("fault", "seconds"),
+    [
+        (DROP, 1),
+        ((503, {}), 1),
+        ((502, {"Retry-After": "soon"}), 1),
+        ((429, {"Retry-After": 300}), 300),
+        ((429, {"RateLimit": '"api";r=0;t=55'}), 55),
+    ],
+)
+def test_a_passing_fault_is_waited_out_in_the_listing_and_in_the_file(stub, fault, seconds):
+    listing, first_part = [fault, None, None], [None]
+    stub.faults, stub.cuts = [*listing, *first_part, fault], [1000]
+    assert hub.download(REPO, "big.bin").read_bytes() == BIG
+    assert [range_ for _, range_ in stub.downloads] == [None, "bytes=1000-", "bytes=1000-"]
+    assert stub.waits == [seconds, seconds]
+
+
+def test_retry_after_may_be_a_date_and_too_long_a_wait_is_not_begun(stub):
+    dates = (formatdate(time.time() + seconds, usegmt=True) for seconds in (200, 3600))
+    stub.faults = [(429, {"Retry-After": date}) for date in dates]
+    with pytest.raises(DownloadError, match="HTTP 429 for acme/model: try again later"):
+        hub.list_files(REPO)
+    assert stub.waits == [pytest.approx(200, abs=60)]
 
 
 def test_a_killed_download_is_resumed(stub):
@@ -134,7 +162,7 @@ def test_disk_space_is_checked_first(stub, free_space):
 
 
 @pytest.mark.parametrize(
-    ("status", "advice"), [(401, "HF_TOKEN"), (403, "HF_TOKEN"), (404, "has no"), (503, "later")]
+    ("status", "advice"), [(401, "HF_TOKEN"), (403, "HF_TOKEN"), (404, "has no")]
 )
 def test_a_refusal_is_one_line_and_is_not_retried(stub, status, advice):
     stub.status = status
@@ -155,13 +183,13 @@ def list_with_the_library(stub, monkeypatch):
     huggingface_hub.close_session()
 
 
-def test_a_failed_listing_does_not_wait_as_the_librarys_does(
+def test_a_failed_listing_need_not_wait_as_the_librarys_does(
     stub, list_with_the_library, monkeypatch
 ):
-    stub.status, waits = 503, []
+    stub.status, waits = 503, stub.waits
     monkeypatch.setattr(time, "sleep", waits.append)
     with pytest.raises(DownloadError):
-        hub.list_files(REPO)
+        hub.list_files(REPO, retries=False)
     assert waits == []
     with pytest.raises(HfHubHTTPError):
         list_with_the_library()
@@ -177,12 +205,13 @@ def test_the_token_follows_no_link_as_the_librarys_does(stub, list_with_the_libr
     assert [request.headers["Authorization"] for request in other.requests] == ["Bearer hf_secret"]
 
 
-def test_an_unreachable_hub_is_named_without_its_password(monkeypatch):
+def test_an_unreachable_hub_is_named_without_its_password(stub, monkeypatch):
     with serving_hub() as stopped:
         address = stopped.url.removeprefix("http://")
     monkeypatch.setenv("HF_ENDPOINT", f"http://me:password@{address}")
     with pytest.raises(DownloadError, match=f"^cannot download acme/model from {address}: "):
         hub.list_files(REPO)
+    assert stub.waits == [1, 2]
 
 
 @pytest.mark.parametrize(

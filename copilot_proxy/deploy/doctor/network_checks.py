@@ -7,7 +7,7 @@ import time
 import certifi
 import httpx
 
-from converter.hub_client import trusted_certificates
+from converter.transfer import open_client, trusted_certificates
 from copilot_proxy.deploy import CHECKOUT
 from copilot_proxy.deploy.doctor.gpu_checks import CannotTell
 from copilot_proxy.errors import SetupError
@@ -80,7 +80,8 @@ def check_completion(endpoint: Endpoint | None) -> str:
 
 def _is_trusted(url: str, certificates: ssl.SSLContext) -> bool:
     try:
-        httpx.head(url, verify=certificates, timeout=10)
+        with open_client(certificates) as client:
+            client.head(url, timeout=10)
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         if "certificate" in str(error).lower():
             return False

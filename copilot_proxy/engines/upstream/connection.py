@@ -13,7 +13,7 @@ import aiohttp
 import httpx
 from pydantic import BaseModel, ValidationError
 
-from converter.hub_client import trusted_certificates
+from converter.transfer import trusted_certificates
 from copilot_proxy.engines.remote import CONTROL_SECONDS, LOST, EngineBusy, RemoteConnection
 from copilot_proxy.errors import EngineFailure, SetupError
 from copilot_proxy.network.pool import CannotConnect, Pool

@@ -18,6 +18,8 @@ from copilot_proxy.deploy.engine.build import LEAN_BUILD, PACKAGE, SMOKE_TEST
 from copilot_proxy.deploy.engine.download import Pinned
 from copilot_proxy.deploy.engine.source import ARCHIVE, unpack_source
 from copilot_proxy.errors import SetupError
+from tests.converter.conftest import stub  # noqa: F401
+from tests.converter.stub_hub import REPO
 from tests.quick import too_slow_for_quick
 
 DECLARED = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]["dependencies"]
@@ -109,14 +111,17 @@ def test_the_source_for_windows_is_that_of_the_pinned_version():
 
 
 @pytest.fixture
-def archive(tmp_path):
+def archive(tmp_path, request):
     path = tmp_path / "source.tar.gz"
     with tarfile.open(path, "w:gz") as members:
         for name in ("CMakeLists.txt", "vendor/llama.cpp/src/a.cpp", "vendor/llama.cpp/ui/a/b"):
             member = tarfile.TarInfo(f"llama_cpp_python-1/{name}")
             member.size = len(name)
             members.addfile(member, io.BytesIO(name.encode()))
-    return Pinned(path.as_uri(), hashlib.sha256(path.read_bytes()).hexdigest())
+    server, content = request.getfixturevalue("stub"), path.read_bytes()
+    server.files[path.name], server.cuts, server.faults = content, [50], [None, (503, {})]
+    url = f"{server.url}/{REPO}/resolve/main/{path.name}"
+    return Pinned(url, hashlib.sha256(content).hexdigest())
 
 
 def test_the_source_is_unpacked_without_its_deep_web_app(archive, tmp_path):
@@ -130,5 +135,5 @@ def test_nothing_is_unpacked_from_another_file_than_the_pinned_one(archive, tmp_
     with pytest.raises(SetupError, match="does not have the pinned SHA-256"):
         unpack_source(tmp_path / "s", Pinned(archive.url, "0" * 64))
     with pytest.raises(SetupError, match=r"Could not download .*gone"):
-        unpack_source(tmp_path / "s", Pinned(archive.url + "gone", archive.sha256))
+        unpack_source(tmp_path / "s", Pinned(archive.url.replace(REPO, "gone"), archive.sha256))
     assert not (tmp_path / "s").exists()
