@@ -1,6 +1,7 @@
 """Runs the scheduler on a thread of its own, behind the asynchronous engine contract."""
 
 import asyncio
+import atexit
 import logging
 import queue
 import threading
@@ -45,7 +46,8 @@ class EmbeddedEngine:
         use_gpu = should_use_gpu(device, has_gpu=has_gpu())
         if not known:
             check_model_file(path)
-        self.kernels = None if use_gpu else attach()
+        if not use_gpu:
+            attach()
         memory = machine.available_memory()
         self.weights = _load_weights(path, memory, use_gpu=use_gpu)
         self.size = size = choose_size(
@@ -94,6 +96,8 @@ class EmbeddedEngine:
         self._is_closed = False
         self._thread = threading.Thread(target=self._run, name="engine", daemon=True)
         self._thread.start()
+        if use_gpu:
+            atexit.register(self._stop)  # no pass may run while the GPU's memory is freed
 
     async def describe(self) -> Model:
         await self.check_health()
@@ -133,10 +137,14 @@ class EmbeddedEngine:
         if self._is_closed:
             return
         self._is_closed = True
-        self._inbox.put(None)
-        await asyncio.to_thread(self._thread.join)
+        await asyncio.to_thread(self._stop)
         self._context.close()
         self.weights.close()
+
+    def _stop(self) -> None:
+        atexit.unregister(self._stop)
+        self._inbox.put(None)
+        self._thread.join()
 
     def _warm_up(self, num_tokens: int) -> None:
         """Touches the weights, and measures a prefill speed for sizing the first window."""

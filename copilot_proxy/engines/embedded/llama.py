@@ -1,5 +1,6 @@
 """The only module that touches llama.cpp's C API."""
 
+import atexit
 import ctypes
 import os
 from collections import deque
@@ -72,7 +73,9 @@ class LlamaModel:
         handle = c.llama_model_load_from_file(os.fsencode(path), params)
         if not handle:
             raise SetupError(_take_error())
-        self.handle = handle
+        self.handle, self.use_gpu = handle, use_gpu
+        if use_gpu:
+            atexit.register(self.close)  # Metal's backend aborts at exit if a buffer is left
         if c.llama_model_has_encoder(handle) or self._property("attention.causal") == "false":
             raise SetupError("it is not a model that continues text")
         vocab = c.llama_model_get_vocab(handle)
@@ -129,6 +132,7 @@ class LlamaModel:
         )
 
     def close(self) -> None:
+        atexit.unregister(self.close)
         c.llama_model_free(self.handle)
 
     def _property(self, name: str) -> str:
@@ -193,6 +197,8 @@ class LlamaContext:
         self._vocab_size = model.vocab_size
         self.is_recurrent, self._sliding_window = model.is_recurrent, model.sliding_window
         self._batch = c.llama_batch_init(batch_size, 0, 1)
+        if model.use_gpu:
+            atexit.register(self.close)
 
     def decode(self, spans: Sequence[Span]) -> list[list[Logits]]:
         """Runs one batch. Returns each span's logits, which are valid until the next call."""
@@ -256,6 +262,7 @@ class LlamaContext:
         c.llama_memory_seq_rm(self._memory, slot, length, -1)
 
     def close(self) -> None:
+        atexit.unregister(self.close)
         c.llama_batch_free(self._batch)
         c.llama_free(self._handle)
 

@@ -1,6 +1,8 @@
 import asyncio
 import gc
 import shutil
+import subprocess
+import sys
 import weakref
 from functools import partial
 
@@ -98,3 +100,16 @@ async def test_a_file_that_changed_meanwhile_is_checked_afresh(engine, changes, 
         await engine.check_health()
     shutil.copy(tiny_gguf, file)
     assert await ids_from(engine) == answer
+
+
+def test_what_a_gpu_holds_is_freed_before_the_process_exits(tiny_gguf):
+    program = f"""
+import llama_cpp, pathlib
+from copilot_proxy.engines.embedded import engine
+for name in "llama_free", "llama_model_free":
+    setattr(llama_cpp, name, lambda _, name=name: print(name))
+engine.has_gpu = lambda: True
+engine.EmbeddedEngine(pathlib.Path({str(tiny_gguf)!r}), name="tiny", num_threads=1)
+"""
+    output = subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert output.split() == ["llama_free", "llama_model_free"]
