@@ -1,7 +1,8 @@
 """Which model to serve when none is named: the largest that keeps up with typing here.
 
-A suggestion takes about four decode steps and a key comes every 170 ms, so a step has 40 ms. The
-bounds are estimates from that and from each model's size, and stay the same from run to run.
+A suggestion takes about four decode steps and a key comes every 170 ms, so a step has 40 ms. A step
+reads all the weights, so a CPU is judged by its measured memory bandwidth. The bounds for GPUs are
+estimates.
 """
 
 import logging
@@ -13,24 +14,30 @@ from typing import Literal, NamedTuple
 import psutil
 
 from copilot_proxy.catalogue import DEFAULT_MODEL
+from copilot_proxy.deploy.bandwidth import FEWEST_CORES, memory_bandwidth
 from copilot_proxy.deploy.gpus.inventory import find_gpus
+from copilot_proxy.deploy.tools import output_of
 from copilot_proxy.engines.embedded import machine
 from copilot_proxy.model_store import ModelStore
 from copilot_proxy.settings import Settings
 
 logger = logging.getLogger(__name__)
 
-HardwareKind = Literal["cpu", "apple", "gpu"]
+HardwareKind = Literal["small cpu", "cpu", "apple", "apple max", "gpu"]
 
 # The least size for each, largest model first. The 3B is left out: its licence is for research.
 _LEAST_SIZES: dict[HardwareKind, dict[str, int]] = {
-    "cpu": {"qwen2.5-coder-1.5b": 8},
-    "apple": {"qwen2.5-coder-7b": 36, "qwen2.5-coder-1.5b": 8},  # only the Pro and Max have 36
+    "small cpu": {},
+    "cpu": {"qwen2.5-coder-1.5b": 48},  # 1.65 GB in 40 ms, at 85% of the bandwidth
+    "apple": {"qwen2.5-coder-1.5b": 8},  # even a Pro reads too slowly for the 7B
+    "apple max": {"qwen2.5-coder-7b": 36, "qwen2.5-coder-1.5b": 8},
     "gpu": {"qwen2.5-coder-14b": 32, "qwen2.5-coder-7b": 12, "qwen2.5-coder-1.5b": 4},
 }
 _WORDS = {
-    "cpu": "a {}-core CPU",
+    "small cpu": "a {}-core CPU",
+    "cpu": "a CPU that reads {} GB a second",
     "apple": "Apple silicon with {} GB",
+    "apple max": "an Apple Max or Ultra with {} GB",
     "gpu": "a GPU with {} GB",
 }
 LEAST_FREE_BYTES = 4e9  # to begin using a larger model on a CPU
@@ -39,7 +46,7 @@ _GIB = 2**30
 
 class Hardware(NamedTuple):
     kind: HardwareKind
-    size: int  # a CPU's cores, or the others' memory in GB
+    size: int  # in the unit that _WORDS names
     free_bytes: int  # of main memory
 
     def __str__(self) -> str:
@@ -81,6 +88,9 @@ def choose_model(hardware: Hardware, is_on_disk: Callable[[str], bool]) -> Model
         is_short = hardware.kind == "cpu" and hardware.free_bytes < LEAST_FREE_BYTES
         if is_short and not is_on_disk(best):
             return ModelChoice(DEFAULT_MODEL, f"as only {hardware.free_bytes / 1e9:.1f} GB is free")
+    elif hardware.kind == "cpu" and not is_on_disk(best):
+        for name in filter(is_on_disk, sizes):
+            return ModelChoice(name, f"which you have already; {best} would suit {hardware}")
     return ModelChoice(best, f"the largest that should keep up with typing on {hardware}")
 
 
@@ -88,11 +98,15 @@ def find_hardware(settings: Settings) -> Hardware:
     free = machine.available_memory()
     if settings.device != "cpu" and _has_gpu_build():
         if (platform.system(), platform.machine()) == ("Darwin", "arm64"):
-            return Hardware("apple", round(psutil.virtual_memory().total / _GIB), free)
+            chip = output_of("sysctl", "-n", "machdep.cpu.brand_string") or ""
+            kind: HardwareKind = "apple max" if {"Max", "Ultra"} & {*chip.split()} else "apple"
+            return Hardware(kind, round(psutil.virtual_memory().total / _GIB), free)
         if sizes := [gpu.total_bytes for gpu in find_gpus() if gpu.total_bytes]:
             return Hardware("gpu", round(min(sizes) / _GIB), free)
     cores = machine.usable_cores()
-    return Hardware("cpu", min(cores, settings.threads or cores), free)
+    if (cores := min(cores, settings.threads or cores)) < FEWEST_CORES:
+        return Hardware("small cpu", cores, free)
+    return Hardware("cpu", round(memory_bandwidth()), free)
 
 
 def _has_gpu_build() -> bool:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 
+from copilot_proxy.deploy.bandwidth import FEWEST_CORES, memory_bandwidth
 from copilot_proxy.deploy.engine.accelerator import (
     CPU,
     GPU_LIBRARIES,
@@ -112,6 +113,8 @@ def _build(venv: VirtualEnv, backend: Backend, meanwhile: Callable[[], None]) ->
                 return
         say("The cached build no longer loads on this machine.")
         wheel.unlink()
+    if (os.cpu_count() or 1) >= FEWEST_CORES:
+        memory_bandwidth()  # the model is chosen by it while the compiler is running
     wheel = build.make_wheel(venv.python, venv.logs / f"build-{backend.library}.log", meanwhile)
     venv.replace_package("Installing llama.cpp", wheel)
     if not _works(venv):
