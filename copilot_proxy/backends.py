@@ -3,6 +3,11 @@
 Each is imported when it is opened: a proxy for another server is installed without llama.cpp.
 """
 
+import importlib.util
+import os
+import shutil
+import subprocess
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -35,8 +40,10 @@ def open_engine(
 def _open_embedded(settings: Settings, default: str, report: Report) -> tuple[Engine, str]:
     from copilot_proxy.model_store import ModelStore
 
+    _build_llama_cpp_if_missing(settings.device)
     try:
         from copilot_proxy.engines.embedded.engine import EmbeddedEngine
+        from copilot_proxy.engines.embedded.kernels.library import attach
         from copilot_proxy.engines.embedded.unloading import UnloadingEngine
     except (ImportError, OSError, RuntimeError) as error:
         raise SetupError(
@@ -67,7 +74,21 @@ def _open_embedded(settings: Settings, default: str, report: Report) -> tuple[En
         engine = load()
     choose_family(engine.model, settings.family)  # a wrong one is refused now, not at each request
     report(device="gpu" if engine.size.use_gpu else "cpu")
-    return engine, f"{model.name} with {engine.size}"
+    summary = f"{model.name} with {engine.size}"
+    if engine.size.use_gpu:
+        return engine, summary
+    report(kernels=str(attach()))
+    return engine, f"{summary} and {attach()}"
+
+
+def _build_llama_cpp_if_missing(device: str) -> None:
+    """Runs `build-engine` at the first start after an install with pip, pipx or uv."""
+    may_compile = os.name == "nt" or os.environ.get("CXX") or shutil.which("c++")
+    if importlib.util.find_spec("llama_cpp") is None and may_compile:
+        command = [sys.executable, "-Im", "copilot_proxy", "build-engine", "--device", device]
+        if subprocess.run(command, stdin=subprocess.DEVNULL, stdout=2, check=False).returncode:
+            raise SetupError("llama.cpp could not be built. `copilot-proxy build-engine` says why.")
+        importlib.invalidate_caches()
 
 
 def open_upstreams(settings: Settings) -> dict[str, RemoteEngine[Any]]:

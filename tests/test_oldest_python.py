@@ -31,7 +31,7 @@ def find_interpreter():
 def copy_llama_cpp(site_packages):
     """It is loaded through ctypes, so the build for this Python serves any other."""
     built = distribution("llama-cpp-python")
-    for name in "llama_cpp", f"llama_cpp_python-{built.version}.dist-info":
+    for name in "llama_cpp", "include", f"llama_cpp_python-{built.version}.dist-info":
         shutil.copytree(built.locate_file(name), site_packages / name)
 
 
@@ -46,7 +46,7 @@ def python():
         subprocess.run([find_interpreter(), "-m", "venv", "--clear", venv], check=True)
         copy_llama_cpp(venv / f"lib/python{OLDEST}/site-packages")
         pip = [python, "-Im", "pip", "install", "--quiet", "--only-binary=llama-cpp-python"]
-        subprocess.run([*pip, "--editable", CHECKOUT], check=True)
+        subprocess.run([*pip, "--editable", f"{CHECKOUT}[engine]"], check=True)
         stamp.write_text(wanted)
     assert output_of(python, "--version").startswith(f"Python {OLDEST}.")
     return python

@@ -37,4 +37,5 @@ jobs:
         run: |
           sudo rm -rf /usr/local/lib/android
           echo "$CONDA/condabin" >> "$GITHUB_PATH"
+      - run: sudo apt-get update && sudo apt-get install --yes libsimde-dev
       - run: scripts/test

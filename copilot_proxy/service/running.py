@@ -46,6 +46,7 @@ class ServerRecord(BaseModel, frozen=True):
     model: str | None = None
     model_file: Path | None = None
     device: str | None = None
+    kernels: str | None = None  # those that run on the CPU
 
     @property
     def is_alive(self) -> bool:

@@ -20,6 +20,7 @@ from copilot_proxy.deploy.compose.repository import read_repository
 from copilot_proxy.deploy.doctor import network_checks
 from copilot_proxy.deploy.doctor.gpu_checks import check_memory
 from copilot_proxy.deploy.gpus.inventory import find_gpus
+from copilot_proxy.engines.embedded.kernels.library import attach
 from copilot_proxy.errors import SetupError
 from tests.deploy.programs import RTX_3090
 from tests.engines.triton.process import free_port
@@ -59,6 +60,8 @@ def test_a_sound_local_server_passes(doctor, embedded_server, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as web_proxy:
         monkeypatch.setenv("HTTP_PROXY", f"http://127.0.0.1:{web_proxy.getsockname()[1]}")
         report = doctor("--model", "smollm2-135m")
+        assert (report["ok"] | report["skip"])["Kernels"] == f"it runs {attach()}"
+        report["ok"].pop("Kernels", None)
         assert list(report["ok"]) == ["Settings", "llama.cpp", "Model files", "Port", "Completion"]
         assert "a + b" in doctor("--url", embedded_server.url + "/v1/")["ok"]["Completion"]
 

@@ -11,6 +11,7 @@ import httpx
 import psutil
 
 import copilot_proxy
+from copilot_proxy.engines.embedded.kernels.library import attach
 from copilot_proxy.service.running import ServerRecord
 from tests.servers import bearer, eventually, running_server
 
@@ -32,6 +33,7 @@ def test_a_whole_day(user, smollm2_gguf):
     first = user.status()
     url, pid = first["url"], first["pid"]
     assert (first["model"], first["device"]) == ("model", "cpu")
+    assert first["kernels"] == str(attach())
     assert [each["name"] for each in first["workspaces"]] == ["project"]
     assert psutil.Process(pid).environ()["GLIBC_TUNABLES"] == "glibc.malloc.hugetlb=1"
     text = user.complete(url).json()["choices"][0]["text"]

@@ -80,6 +80,7 @@ def _local_checks(flags: Mapping[str, Any], api_key: str | None) -> Iterator[Che
     yield "Settings", lambda: f"the {settings.engine} engine on this machine, from {origin}"
     if settings.engine == "embedded":
         yield "llama.cpp", _check_build
+        yield "Kernels", partial(_check_kernels, server, settings)
         served = server.model_file if server and "model" not in flags else None
         yield "Model files", partial(_check_gguf, served, settings)
     yield from of_upstreams
@@ -140,7 +141,7 @@ def _docker_checks(config: Config, profile: str) -> Iterator[Check]:
 
 def _check_build() -> str:
     if importlib.util.find_spec("llama_cpp") is None:
-        raise SetupError("It is not installed. `copilot-proxy build-engine` builds it.")
+        raise SetupError("It is not built yet. `copilot-proxy build-engine` or `start` builds it.")
     try:
         from copilot_proxy.engines.embedded.llama import has_gpu
     except (ImportError, OSError, RuntimeError) as error:
@@ -153,6 +154,22 @@ def _check_build() -> str:
         f"; `copilot-proxy build-engine` would use the {gpu.name}" for gpu in find_gpus()[:1]
     )
     return f"it runs on the CPU{unused}"
+
+
+def _check_kernels(server: ServerRecord | None, settings: Settings) -> str:
+    try:
+        from copilot_proxy.engines.embedded.kernels.library import attach
+        from copilot_proxy.engines.embedded.llama import has_gpu
+    except (ImportError, OSError, RuntimeError):
+        raise CannotTell("llama.cpp is needed to try them") from None
+    if has_gpu() and settings.device != "cpu":
+        raise CannotTell("ours are for the CPU")
+    kernels = attach()
+    if server and server.kernels not in (None, str(kernels)):
+        raise CannotTell(f"the server runs {server.kernels}; from here it would run {kernels}")
+    if kernels.instruction_set is None:
+        raise CannotTell(f"it runs {kernels}")
+    return f"it runs {kernels}"
 
 
 def _check_gguf(served: Path | None, settings: Settings) -> str:

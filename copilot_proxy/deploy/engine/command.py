@@ -5,6 +5,8 @@ from importlib.metadata import requires
 from importlib.util import find_spec
 from pathlib import Path
 
+from filelock import FileLock
+
 from copilot_proxy.deploy.engine.accelerator import CPU, NO_GPU, find_gpu_backend
 from copilot_proxy.deploy.engine.build import PACKAGE, SMOKE_TEST, Build, builds_folder
 from copilot_proxy.deploy.progress import pip_command, run_step, say
@@ -17,9 +19,15 @@ def build_engine(device: str, *, afresh: bool) -> None:
         raise SetupError(f"{' '.join(fixes) or NO_GPU} To run on the CPU, use --device cpu.")
     for fix in fixes:
         say(fix)
-    build, python = Build(_pin(), gpu or CPU), Path(sys.executable)
+    build = Build(_pin(), gpu or CPU)
     builds_folder().mkdir(parents=True, exist_ok=True)
-    log = builds_folder() / "build-engine.log"
+    with FileLock(builds_folder() / "build-engine.lock"):  # two servers may start at once
+        _install(build, builds_folder() / "build-engine.log", afresh=afresh)
+    print(f"llama.cpp is built for {build.backend.name}. Restart any server that used the old one.")
+
+
+def _install(build: Build, log: Path, *, afresh: bool) -> None:
+    python = Path(sys.executable)
     if find_spec("pip") is None:  # as under uv
         run_step("Installing pip", [python, "-Im", "ensurepip"], log)
     wheel = (not afresh and build.find_wheel()) or build.make_wheel(python, log)
@@ -27,7 +35,6 @@ def build_engine(device: str, *, afresh: bool) -> None:
     run_step("Installing llama.cpp", reinstall, log)
     run_step("Installing what it imports", pip_command(python, "install", build.pin), log)
     run_step("Checking llama.cpp", [python, "-Im", SMOKE_TEST], log)
-    print(f"llama.cpp is built for {build.backend.name}. Restart any server that is running.")
 
 
 def _pin() -> str:

@@ -13,17 +13,19 @@ import tomllib
 import pytest
 from packaging.requirements import Requirement
 
+from copilot_proxy.backends import open_engine
 from copilot_proxy.deploy import CHECKOUT
 from copilot_proxy.deploy.engine.build import LEAN_BUILD, PACKAGE, SMOKE_TEST
 from copilot_proxy.deploy.engine.download import Pinned
 from copilot_proxy.deploy.engine.source import ARCHIVE, unpack_source
 from copilot_proxy.errors import SetupError
+from copilot_proxy.settings import Settings
 from tests.converter.conftest import stub  # noqa: F401
 from tests.converter.stub_hub import REPO
 from tests.quick import too_slow_for_quick
 
-DECLARED = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]["dependencies"]
-[PIN] = (Requirement(line) for line in DECLARED if line.startswith(PACKAGE))
+PROJECT = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
+[PIN] = map(Requirement, PROJECT["optional-dependencies"]["engine"])
 
 # The shape of the real build: the top forces the options, and llama.cpp's folder reads them.
 TOP = """
@@ -94,16 +96,25 @@ def test_the_installed_engine_passes_the_smoke_test_and_a_wrong_one_fails_it():
     assert "computes wrongly" in wrong.stderr
 
 
-@pytest.mark.parametrize(
-    ("system", "machine", "pip_builds_it"),
-    [
-        *[("linux", "x86_64", True), ("linux", "aarch64", True), ("darwin", "arm64", True)],
-        *[("darwin", "x86_64", False), ("win32", "AMD64", False)],
-    ],
-)
-def test_pip_is_left_to_build_it_only_where_that_works(system, machine, pip_builds_it):
-    environment = {"sys_platform": system, "platform_machine": machine}
-    assert PIN.marker.evaluate(environment) == pip_builds_it
+def test_pip_is_never_left_to_build_it():
+    assert PIN.name == PACKAGE
+    assert PACKAGE not in {Requirement(line).name for line in PROJECT["dependencies"]}
+
+
+@pytest.mark.parametrize(("compiler", "is_tried"), [("c++", True), (None, False)])
+def test_the_first_start_builds_it_given_a_compiler(monkeypatch, tmp_path, compiler, is_tried):
+    python = tmp_path / "python"
+    python.write_text(f'#!/bin/sh\necho "$@" > "{tmp_path}/arguments"\nexit 1\n')
+    python.chmod(0o755)
+    monkeypatch.delenv("CXX", raising=False)
+    monkeypatch.setattr(shutil, "which", lambda _: compiler)
+    monkeypatch.setattr(sys, "executable", str(python))
+    for module in "llama_cpp", "copilot_proxy.engines.embedded.engine":
+        monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(SetupError, match="could not be built" if is_tried else "does not load"):
+        open_engine(Settings(device="cpu"))
+    asked = [path.read_text() for path in tmp_path.glob("arguments")]
+    assert asked == ["-Im copilot_proxy build-engine --device cpu\n"] * is_tried
 
 
 def test_the_source_for_windows_is_that_of_the_pinned_version():

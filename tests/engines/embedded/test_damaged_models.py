@@ -65,9 +65,13 @@ def test_a_running_server_outlives_its_file(tiny_gguf, tmp_path, damage):
     path.write_bytes(tiny_gguf.read_bytes())
     ask = {"prompt": [5, 6, 7], "echo": True, "logprobs": 0}  # which no cache can answer
     with running_server("--model", path, "--threads", 1) as server:
-        expected = server.complete(**ask)["choices"]
+        [before] = server.complete(**ask)["choices"]
         damage(path)
-        assert server.complete(**ask)["choices"] == expected
+        [after] = server.complete(**ask)["choices"]
+    assert after["text"] == before["text"]
+    # Drafts may batch the tokens otherwise, which changes how an fp32 model rounds.
+    scores = [choice["logprobs"]["token_logprobs"][1:] for choice in (before, after)]
+    assert scores[1] == pytest.approx(scores[0], abs=0.03)
 
 
 @pytest.mark.anyio

@@ -1,7 +1,7 @@
 """Compiles the kernels for this CPU, checks them in a child process, and attaches them to ggml.
 
-`python -m copilot_proxy.engines.embedded.kernels.library` compiles them for every instruction set
-into this folder, for an image that will run without a compiler.
+`python -m copilot_proxy.engines.embedded.kernels.library FOLDER` compiles them for every
+instruction set. An image that has no compiler ships those files beside this one.
 """
 
 import hashlib
@@ -59,7 +59,6 @@ class Kernels:
 
     instruction_set: str | None = None  # None: its own
     reason: str = ""  # why not ours, or not our fastest
-    is_fault: bool = False  # the reason is something that the user could mend
 
     def __str__(self) -> str:
         whose = f"our {self.instruction_set}" if self.instruction_set else "llama.cpp's own"
@@ -78,8 +77,8 @@ def attach() -> Kernels:
         except KernelsUnavailable as error:
             reason = str(error)
         else:
-            return Kernels(instruction_set.name, reason, is_fault=bool(reason))
-    return Kernels(reason=reason, is_fault=True)
+            return Kernels(instruction_set.name, reason)
+    return Kernels(reason=reason)
 
 
 def supported_instruction_sets() -> list[InstructionSet]:
@@ -91,9 +90,9 @@ def supported_instruction_sets() -> list[InstructionSet]:
 
 def load(instruction_set: InstructionSet) -> CDLL:
     """Loads a library that has just passed its self-check. It starts disabled."""
-    import llama_cpp  # noqa: F401 (it loads the ggml libraries that ours links to)
+    import llama_cpp  # it loads the ggml libraries that ours links to
 
-    if (version := distribution("llama-cpp-python").version) != BINDINGS_VERSION:
+    if (version := llama_cpp.__version__) != BINDINGS_VERSION:
         raise KernelsUnavailable(f"ours need llama-cpp-python {BINDINGS_VERSION}, not {version}")
     name = _file_name(instruction_set)
     kept = user_cache_path(NAME) / "kernels" / name
@@ -157,5 +156,5 @@ def _run(command: list[str], failure: str) -> None:
 
 
 if __name__ == "__main__":
-    for each in INSTRUCTION_SETS:
-        compile_library(each, FOLDER / _file_name(each))
+    for each in INSTRUCTION_SETS if platform.machine() == "x86_64" else ():
+        compile_library(each, Path(sys.argv[1]).absolute() / _file_name(each))

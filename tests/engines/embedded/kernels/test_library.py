@@ -67,7 +67,7 @@ def test_a_cache_that_cannot_be_written_does_not_stop_them(attach, tmp_path):
 def test_faulty_kernels_are_never_attached(attach, tmp_path, monkeypatch, new, reason):
     with_source_changed(monkeypatch, tmp_path, "-128 * total(sum)", new)
     kernels = attach()
-    assert (kernels.instruction_set, kernels.is_fault) == (None, True)
+    assert kernels.instruction_set is None
     assert reason in kernels.reason
 
 
