@@ -64,6 +64,7 @@ class Job:
     # None: no scores. Otherwise score each token and this many of the likeliest alternatives.
     logprobs: int | None = None
     score_prompt: bool = False
+    score_from: int = 1  # the first prompt token to score; those before it may come from a cache
     owner: str = ""  # what is cached for one owner is never used for another
     affinity: str = ""  # jobs with the same owner and affinity are likely to share a prompt
     is_background: bool = False  # nobody waits for it, so its work may be dropped at any moment
@@ -75,6 +76,11 @@ class Job:
     def is_keystroke(self) -> bool:
         """Whether an editor is waiting for it."""
         return self.keeps_cache and not self.is_background
+
+    @property
+    def num_cacheable(self) -> int:
+        """How many prompt tokens may come from a cache. Scores need logits, which none keeps."""
+        return self.score_from - 1 if self.score_prompt else len(self.prompt_ids)
 
     @property
     def can_resume(self) -> bool:
@@ -98,7 +104,7 @@ class PromptRead:
     """Reports on the prefill, before the first token. An engine need not send it."""
 
     num_cached: int
-    scores: tuple[Score, ...] = ()  # with score_prompt: one for each token but the first
+    scores: tuple[Score, ...] = ()  # with score_prompt: one for each token from score_from on
     queue_seconds: float = field(default=0.0, compare=False)  # spent waiting for other jobs
 
 
@@ -127,6 +133,7 @@ class Abilities:
     logprobs: bool = True
     alternatives: bool = True
     score_prompt: bool = True
+    score_from: bool = False
     penalties: bool = True
     logit_bias: bool = True
     seed: bool = True
@@ -164,6 +171,8 @@ class Model:
         if not 0 < len(job.prompt_ids) <= self.context_length:
             message = f"prompt: this model takes from 1 to {self.context_length} tokens."
             raise InvalidRequest(message, param="prompt")
+        if not 0 < job.score_from <= len(job.prompt_ids):
+            raise InvalidRequest("score_from lies outside the prompt.")
 
 
 class Engine(Protocol):

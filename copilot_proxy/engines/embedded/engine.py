@@ -77,7 +77,9 @@ class EmbeddedEngine:
             name=name,
             tokenizer=known.tokenizer if known else self.weights.read_tokenizer(),
             context_length=size.context_length,
-            abilities=Abilities(background_work=True, searches_spellings=True, mixes_counts=True),
+            abilities=Abilities(
+                score_from=True, background_work=True, searches_spellings=True, mixes_counts=True
+            ),
             max_parallel_jobs=size.num_slots,
             prefill_speed=self._times.prefill.tokens_per_second,
             engine_name="llama.cpp",

@@ -118,7 +118,7 @@ class Scheduler:
         for sequence in list(self._waiting):
             if not self._slots.has_idle:
                 return
-            if not sequence.job.score_prompt and self._is_being_prefilled(sequence):
+            if self._is_being_prefilled(sequence):
                 continue
             sequence.start(self._slots.acquire(sequence.job, sequence.prompt))
             self._waiting.remove(sequence)
@@ -128,7 +128,7 @@ class Scheduler:
         """Whether another sequence is prefilling this prompt, which can then be copied from it."""
         for other in self._running:
             if other.is_prefilling and other.job.owner == sequence.job.owner:
-                shared = shared_length(other.prompt, sequence.prompt)
+                shared = shared_length(other.prompt, sequence.prompt[: sequence.job.num_cacheable])
                 is_same_prompt = shared == len(sequence.prompt) == len(other.prompt)
                 if is_same_prompt or shared > len(other.slot.ids) + FEW_TOKENS:
                     return True

@@ -70,8 +70,9 @@ class Sequence:
 
     def next_span(self, length: int, draft: Collection[int] = ()) -> Span:
         position = len(self.slot.ids)
-        is_scored = self.job.score_prompt and self.is_prefilling
-        num_logits = length if is_scored else int(length == self.num_uncached) + len(draft)
+        num_logits = int(length == self.num_uncached) + len(draft)
+        if self.job.score_prompt and self.is_prefilling:
+            num_logits = min(length, max(0, position + length - self.job.num_cacheable))
         token_ids = [*self._ids[position : position + length].tolist(), *draft]
         return Span(self.slot.index, position, token_ids, num_logits)
 
@@ -96,7 +97,8 @@ class Sequence:
         self.slot.append(token_ids, logits[-1 - num_drafted :] if num_drafted >= 0 else ())
         with self._isolating_failures():
             if self.job.score_prompt and self.is_prefilling:
-                for row, token_id in zip(logits, self._ids[span.position + 1 :], strict=False):
+                scored_ids = self._ids[len(self.slot.ids) - len(logits) + 1 :]
+                for row, token_id in zip(logits, scored_ids, strict=False):
                     self._prompt_scores.append(
                         score(log_softmax(row), token_id, self.job.logprobs or 0)
                     )

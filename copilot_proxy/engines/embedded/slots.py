@@ -129,13 +129,16 @@ class Slots:
 
     def acquire(self, job: Job, prompt: TokenIds) -> Slot:
         """Takes an idle slot, and fills it with the longest cached prefix of the prompt."""
-        # Scores need the logits that no cache keeps.
-        owner = None if job.score_prompt else job.owner
-        reusable = {s: s.num_reusable(prompt) if s.owner == owner else 0 for s in self._slots}
+        reusable = {
+            slot: min(job.num_cacheable, slot.num_reusable(prompt))
+            if slot.owner == job.owner
+            else 0
+            for slot in self._slots
+        }
         target = self._choose_idle(reusable)
         answer = target.ids[max(0, target.prompt_length - FEW_TOKENS) :]
         target.last_answer = answer if target.owner == job.owner else answer[:0]
-        num_kept = self._fill(target, reusable, owner, prompt)
+        num_kept = self._fill(target, reusable, job, prompt)
         if num_kept < len(prompt):
             target.truncate(num_kept)
         target.owner, target.is_worth_swapping = job.owner, job.keeps_cache
@@ -162,13 +165,11 @@ class Slots:
         is_same_text = reusable[closest] > num_lost and (num_lost <= FEW_TOKENS or spare.ids.size)
         return closest if is_same_text else spare
 
-    def _fill(
-        self, target: Slot, reusable: dict[Slot, int], owner: str | None, prompt: TokenIds
-    ) -> int:
+    def _fill(self, target: Slot, reusable: dict[Slot, int], job: Job, prompt: TokenIds) -> int:
         """Copies in a longer prefix from another slot or from swap. Returns the cached length."""
         num_kept = reusable[target]
         source = max(self._slots, key=reusable.__getitem__)
-        swapped, num_swapped = self._swap.closest(owner, prompt[:-1])
+        swapped, num_swapped = self._swap.closest(job.owner, prompt[:-1][: job.num_cacheable])
 
         def is_worth_copying(num_shared: int, ids: TokenIds) -> bool:
             return num_shared - num_kept > max(FEW_TOKENS, len(ids) // COPIES_PER_PREFILL)

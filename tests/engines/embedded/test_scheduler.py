@@ -166,3 +166,22 @@ def test_a_prefetch_takes_chunks_that_fit_between_keys_and_keeps_them(weights, s
         typed.append(251)
         assert loop.complete(typed, 1)[0].num_cached >= 50 * (key > 1)
     assert loop.complete(window)[0].num_cached == 3 * size
+
+
+@pytest.mark.parametrize("first", [1, 2, 70, 99, 100])
+@pytest.mark.parametrize(("owner", "is_warm"), [("a", True), ("b", False)])
+def test_the_end_of_a_prompt_is_scored_on_its_owners_cache(weights, first, owner, is_warm):
+    loop, prompt = Loop(weights, 1), prompt_of(100)
+    whole = loop.complete(prompt, 0, score_prompt=True, owner="a")[0]
+    end = loop.complete(prompt, 1, score_prompt=True, score_from=first, owner=owner)[0]
+    assert end.num_cached == (first - 1) * is_warm
+    expected = [score.logprob for score in whole.scores[first - 1 :]]
+    assert [score.logprob for score in end.scores] == pytest.approx(expected, abs=0.03)
+
+
+def test_candidates_that_are_scored_together_read_their_prefix_once(weights):
+    loop = Loop(weights)
+    for seed in 1, 2:
+        loop.add(prompt_of(200) + prompt_of(9, seed), 0, score_prompt=True, score_from=200)
+    loop.run()
+    assert sum(map(sum, loop.batches)) == 209 + 10
