@@ -83,6 +83,30 @@ def test_what_cannot_be_honoured_is_refused_by_name(fields):
     assert (reply.status_code, reply.json()["error"]["param"]) == (400, *fields)
 
 
+@pytest.mark.parametrize(
+    ("samplers", "expected"),
+    [
+        (["penalties", "top_k", "min_p", "temperature", "top_p"], (1, 0.5, 40, 0.9)),
+        (["top_k", "temperature"], (0, 0.5, 40, 1)),
+        (["top_k", "top_p", "infill"], (0, 1, 40, 0.9)),
+        ([], (0, 1, 0, 1)),
+        (["top_p", "temperature"], "temperature must come before top_p"),
+        (["top_k", "penalties"], "penalties must come before top_k"),
+        (["top_q"], "the names are"),
+        ("kpt", "list"),
+    ],
+)
+def test_samplers_choose_the_steps_or_are_refused(samplers, expected):
+    engine, options = ScriptedEngine(), {"temperature": 0.5, "top_k": 40, "top_p": 0.9}
+    reply = infill(engine, samplers=samplers, presence_penalty=1, **options)
+    if isinstance(expected, str):
+        assert (reply.status_code, reply.json()["error"]["param"]) == (400, "samplers")
+        assert expected in reply.json()["error"]["message"]
+    else:
+        used = engine.jobs[0].sampling
+        assert (used.presence_penalty, used.temperature, used.top_k, used.top_p) == expected
+
+
 @pytest.mark.parametrize("name", ["n_cmpl", "n"])
 def test_greedy_alternatives_are_a_list_that_costs_one_job(name):
     engine = ScriptedEngine(*SCRIPT)

@@ -10,6 +10,7 @@ from pydantic import Field, field_validator
 
 from copilot_proxy.api.dialects.body import Integer, Json, Strict, Text
 from copilot_proxy.api.dialects.openai import MAX_CHOICES, SamplingFields
+from copilot_proxy.api.dialects.samplers import apply_chain
 from copilot_proxy.completion.completion import Completion
 from copilot_proxy.completion.request import CompletionRequest, Delta, Editor, Snippet
 
@@ -40,7 +41,7 @@ class InfillBody(LlamaSamplingFields):
     n: Integer = Field(1, ge=1, le=MAX_CHOICES)
     n_indent: Integer = Field(0, ge=0, le=MAX_INDENT)
     t_max_predict_ms: float = 0
-    samplers: object = None  # editors always name some, and our own rules stand in for them
+    samplers: list[Text] | None = Field(None, max_length=64)
     stream: bool = False
     response_fields: list[Text] = Field([], max_length=64)
 
@@ -56,6 +57,8 @@ class InfillBody(LlamaSamplingFields):
         language = snippets[-1].path.rpartition(".")[2] if snippets and not prefix else ""
         editor = Editor(language=language, snippets=snippets)
         request = self.to_editor_request(prefix, self.input_suffix, editor)
+        if self.samplers is not None:
+            request = replace(request, sampling=apply_chain(request.sampling, self.samplers))
         # llama.vscode asks for three at every key. Greedy ones are all alike, and only a request
         # for one is typed through and cut where the model is unsure.
         count = 1 if request.sampling.is_greedy else self.num_replies

@@ -27,7 +27,7 @@ MEANINGS = {
     "presence_penalty": "Taken off the logit of each token that the answer already holds.",
     "frequency_penalty": "The same, once for each time that the answer holds the token.",
     "logit_bias": "Token ids, each with a number from -100 to 100 to add to its logit.",
-    "samplers": "Ignored. The order is temperature, `top_k`, `top_p`.",
+    "samplers": "The steps to run, of `penalties`, `temperature`, `top_k` and `top_p`, in order.",
     # Where the answer ends
     "max_tokens": "The longest answer. The default is 128 for an editor, and otherwise 16.",
     "max_completion_tokens": "Another name for `max_tokens`.",
