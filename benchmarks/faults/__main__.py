@@ -22,7 +22,7 @@ from tests.engines.upstream.process import LlamaServer
 
 NUM_REPLICAS = 3
 ROUND_SECONDS, FAULT_SECONDS = 15.0, 10.0
-MAX_GAP_SECONDS = 5.0  # for each fault of a round: an editor may meet one after the other
+MAX_GAP_SECONDS = 5.0
 MAX_GROWTH = 0.05  # of memory, over the second half of the run
 SETTLING_SECONDS = 6.0  # for idle connections to close
 
@@ -58,7 +58,7 @@ async def soak(options: argparse.Namespace, folder: Path) -> list[str]:
         clients = [ServerClient(Endpoint.named(proxy.url, key), headers) for key in keys]
         editors = [Editor(client, n, tally) for n, client in enumerate(clients)]
         typing = asyncio.gather(*(editor.type_on() for editor in editors))
-        gaps: list[tuple[float, int]] = []  # each round's longest, and its number of faults
+        gaps: list[float] = []  # each round's longest
         sizes, chance = [], random.Random(0)
         end = time.monotonic() + options.seconds
         for faults in itertools.chain([()], rounds(options.faults)):
@@ -68,7 +68,7 @@ async def soak(options: argparse.Namespace, folder: Path) -> list[str]:
                 asyncio.sleep(ROUND_SECONDS),
             )
             gap = max(tally.longest_gap, *(editor.gap for editor in editors))
-            gaps.append((gap, len(faults) or 1))
+            gaps.append(gap)
             tally.longest_gap = 0
             sizes.append((await report(" + ".join(faults) or "none", gap))["bytes"])
             if time.monotonic() >= end or typing.done():
@@ -79,10 +79,10 @@ async def soak(options: argparse.Namespace, folder: Path) -> list[str]:
         await asyncio.sleep(SETTLING_SECONDS)
         after = await report("idle", 0)
 
-    print(dict(tally.outcomes), f"longest gap {max(gaps)[0]:.2f} s")
+    print(dict(tally.outcomes), f"longest gap {max(gaps):.2f} s")
     targets = {
         "no wrong or failed reply": tally.outcomes.keys() <= {"right", "empty", "hung up"},
-        "short gaps": all(gap <= count * MAX_GAP_SECONDS for gap, count in gaps),
+        "short gaps": max(gaps) <= MAX_GAP_SECONDS,
         "flat memory": sizes[-1] <= (1 + MAX_GROWTH) * sizes[len(sizes) // 2],
         "nothing left open": all(after[name] <= before[name] for name in after.keys() - {"bytes"}),
     }

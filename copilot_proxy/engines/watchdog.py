@@ -25,6 +25,13 @@ class Watchdog:
         self._num_waiting = self._num_replies = self._num_silent_ticks = 0
         self._is_reply_owed = False  # to someone who has stopped waiting
         self._watcher: asyncio.Task[None] | None = None
+        self._trial: asyncio.Task[None] | None = None
+        self.on_silence: Callable[[], None] = lambda: None
+
+    @property
+    def is_silent(self) -> bool:
+        """Whether a reply is overdue. The server may yet turn out to be only slow."""
+        return self._num_silent_ticks >= TICKS_UNTIL_TRIAL
 
     @property
     def is_stalled(self) -> bool:
@@ -32,8 +39,7 @@ class Watchdog:
 
     @contextmanager
     def waiting(self) -> Iterator[None]:
-        if self._watcher is None or self._watcher.done():
-            self._watcher = asyncio.create_task(self._watch())
+        self._keep_watch()
         num_replies = self._num_replies
         self._num_waiting += 1
         try:
@@ -43,6 +49,13 @@ class Watchdog:
             raise
         finally:
             self._num_waiting -= 1
+
+    def try_now(self) -> None:
+        """Send a trial unless one is under way, and count the silence until some reply comes."""
+        self._keep_watch()
+        self._is_reply_owed = True
+        if self._trial is None or self._trial.done():
+            self._trial = asyncio.create_task(self._run_trial())
 
     def note_reply(self) -> None:
         """Record that the server has made progress on some job."""
@@ -54,19 +67,30 @@ class Watchdog:
     def close(self) -> None:
         if self._watcher:
             self._watcher.cancel()
+        self._drop_trial()
+
+    def _keep_watch(self) -> None:
+        if self._watcher is None or self._watcher.done():
+            self._watcher = asyncio.create_task(self._watch())
+
+    def _drop_trial(self) -> None:
+        if self._trial:
+            self._trial.cancel()
+        self._trial = None
 
     async def _watch(self) -> None:
-        trial: asyncio.Future[None] = asyncio.Future()
         try:
             await asyncio.sleep(TICK_SECONDS)
             while self._num_waiting or self._is_reply_owed:
                 self._num_silent_ticks += 1
+                if self._num_silent_ticks == TICKS_UNTIL_TRIAL:
+                    self.on_silence()
                 if self._num_silent_ticks % TICKS_BETWEEN_TRIALS == TICKS_UNTIL_TRIAL:
-                    trial.cancel()
-                    trial = asyncio.create_task(self._run_trial())
+                    self._drop_trial()
+                    self._trial = asyncio.create_task(self._run_trial())
                 if self._num_silent_ticks == TICKS_UNTIL_STALLED:
                     logger.warning("%s.", self.complaint)
                 await asyncio.sleep(TICK_SECONDS)
         finally:
-            trial.cancel()
+            self._drop_trial()
             self._num_silent_ticks = 0

@@ -80,9 +80,13 @@ class _Attempts:
             await self._roster.wait_for_newcomers()
         if not (untried := self._untried):
             raise self._failure or self._roster.unavailable()
+        serving = self._roster.serving(self._identity)
         # One that seems stalled may only be slow, which is better than none.
         candidates = [replica for replica in untried if not replica.is_stalled] or untried
-        replica = self._router.choose(job, self._roster.serving(self._identity), candidates)
+        if any(replica.is_stalled for replica in serving):
+            # Replicas often hang together, and a job that found out for itself would wait twice.
+            candidates = [replica for replica in candidates if not replica.is_silent] or candidates
+        replica = self._router.choose(job, serving, candidates)
         self._tried.add(replica)
         return replica
 

@@ -45,6 +45,10 @@ class Replica:
         return self.model.max_parallel_jobs if self.model else None
 
     @property
+    def is_silent(self) -> bool:
+        return self.engine.watchdog.is_silent
+
+    @property
     def is_stalled(self) -> bool:
         return self.engine.watchdog.is_stalled
 

@@ -22,6 +22,8 @@ class Roster:
         self._odd_ones: set[Replica] = set()
         self._probes: dict[Replica, asyncio.Task[None]] = {}
         self._watcher: asyncio.Task[None] | None = None
+        for replica in replicas:
+            replica.engine.watchdog.on_silence = self._try_the_others
 
     def serving(self, identity: ReplicaIdentity | None) -> list[Replica]:
         return [replica for replica in self._replicas if replica.identity == identity]
@@ -73,6 +75,12 @@ class Roster:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
         await asyncio.gather(*(replica.engine.close() for replica in self._replicas))
+
+    def _try_the_others(self) -> None:
+        """Find out which replicas still work, before the jobs of a silent one need a new place."""
+        for replica in self.in_service():
+            if not replica.is_silent:
+                replica.engine.watchdog.try_now()
 
     async def _watch(self) -> None:
         while True:

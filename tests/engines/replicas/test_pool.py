@@ -234,6 +234,21 @@ async def test_a_job_that_has_survived_one_replica_still_leaves_a_stalled_one(th
     )
 
 
+async def test_with_two_of_three_hung_a_job_waits_on_only_one(three, monkeypatch):
+    pool, engines = three
+    homes = {editor: await served_by(pool, engines, editor) for editor in EDITORS}
+    monkeypatch.setattr(watchdog, "TICK_SECONDS", 0.001)
+    first, second, _ = engines
+    for engine in first, second:
+        engine.jobs = []
+        engine.answers_jobs.clear()
+    asked = [job(b"a", 1, affinity=editor) for editor in EDITORS if homes[editor] is first]
+    # In the background, or the crowd would send some to the second before anything is known.
+    answers = asyncio.gather(*(answer(pool, replace(each, is_background=True)) for each in asked))
+    assert await asyncio.wait_for(answers, 30) == [([98], "length")] * len(asked)
+    assert {each.prompt_ids for each in second.jobs} == {(0,)}  # nothing but trials
+
+
 async def test_a_frozen_replica_holds_up_no_other_replicas_editors(three, no_trials):
     pool, engines = three
     homes = {await served_by(pool, engines, editor): editor for editor in EDITORS}
