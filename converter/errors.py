@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:  # every command imports this module, --help too
     from pydantic import ValidationError
 
+TRITONCLIENT = "tritonclient[grpc], which is not installed: it has no wheel for Windows on Arm"
+
 
 class ConversionError(Exception):
     """The base of every error whose message is meant for the user."""

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from converter.errors import TRITONCLIENT
 from copilot_proxy.catalogue import DEFAULT_MODEL
 from copilot_proxy.engines.base import Engine
 from copilot_proxy.engines.remote import RemoteEngine
@@ -102,9 +103,11 @@ def open_upstreams(settings: Settings) -> dict[str, RemoteEngine[Any]]:
     model = settings.model, tokenizer, settings.context
     engines: list[RemoteEngine[Any]]
     if settings.engine == "triton":
-        from copilot_proxy.engines.triton.connection import TritonConnection
-        from copilot_proxy.engines.triton.engine import TritonEngine
-
+        try:
+            from copilot_proxy.engines.triton.connection import TritonConnection
+            from copilot_proxy.engines.triton.engine import TritonEngine
+        except ModuleNotFoundError:
+            raise SetupError(f"--engine triton needs {TRITONCLIENT}.") from None
         engines = [
             TritonEngine(TritonConnection(address), *model) for address in settings.upstreams
         ]

@@ -11,6 +11,7 @@ from converter.cli import convert, verify
 from converter.errors import ConversionError
 from copilot_proxy.commands import deploy, editors, keys, measure, models, service, stats, workspace
 from copilot_proxy.commands.serve import serve
+from copilot_proxy.config.consent import with_consent_advice
 from copilot_proxy.errors import ProxyError
 
 app = typer.Typer(
@@ -54,8 +55,8 @@ def main() -> None:
     try:
         app(prog_name="copilot-proxy")
     except (ProxyError, ConversionError) as error:
-        sys.exit(f"error: {error}")
+        sys.exit(with_consent_advice(f"error: {error}"))
     except OSError as error:
         if error.filename is None:
             raise
-        sys.exit(f"error: Cannot use {error.filename}: {error.strerror}.")
+        sys.exit(with_consent_advice(f"error: Cannot use {error.filename}: {error.strerror}."))

@@ -34,7 +34,7 @@ from copilot_proxy.network.ports import bind, cannot_listen
 from copilot_proxy.project.projects import Projects
 from copilot_proxy.service import logs
 from copilot_proxy.service.keys_in_use import choose_keys_file, names_of, remember_keys_file
-from copilot_proxy.service.running import Registration, ServerRecord, registered
+from copilot_proxy.service.running import Registration, ServerRecord, port_to_listen_on, registered
 from copilot_proxy.settings import Settings
 from copilot_proxy.trim.parsing import PARSER
 
@@ -88,8 +88,10 @@ def _serve(settings: Settings, registration: Registration) -> None:
     if reason := next(filter(None, map(why_unfit, settings.workspace)), None):
         raise SetupError(f"--workspace: {reason}.")
     logging.getLogger("copilot_proxy.project").setLevel(logging.INFO)
+    if (port := port_to_listen_on(settings)) != settings.port:
+        logger.warning("Port %d is in use, as a rule by AirPlay. Using %d.", settings.port, port)
     # Bound first, so that a taken port is reported before a long download and not after it.
-    with bind(settings.host, settings.port) as listener:
+    with bind(settings.host, port) as listener:
         note_keys(chosen)
         if chosen:
             print(f"Keys from {chosen}", flush=True)
@@ -105,7 +107,7 @@ def _serve(settings: Settings, registration: Registration) -> None:
         try:
             listener.listen()
         except OSError as error:
-            raise cannot_listen(settings.host, settings.port, error) from None
+            raise cannot_listen(settings.host, port, error) from None
         # Once it has drained, uvicorn raises the signal again, which would read as a crash.
         signal.signal(signal.SIGTERM, server.handle_exit)
         request_log.setLevel(logging.INFO)

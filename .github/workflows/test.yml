@@ -1,4 +1,4 @@
-# Checked with actionlint. It has not run on GitHub yet.
+# Checked with actionlint. It has not run on GitHub yet, and nothing has run on macOS or Windows.
 name: Test
 
 on:
@@ -39,3 +39,30 @@ jobs:
           echo "$CONDA/condabin" >> "$GITHUB_PATH"
       - run: sudo apt-get update && sudo apt-get install --yes libsimde-dev
       - run: scripts/test
+
+  # The way that a user of pipx goes, and then the tests that need no Linux tools.
+  desktops:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [macos-15, windows-2025]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 45
+    defaults:
+      run:
+        shell: bash
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - run: pip install . hypothesis pytest pytest-xdist
+      - run: copilot-proxy build-engine
+      - name: Serve a completion in the background
+        run: |
+          copilot-proxy start --model smollm2-135m --device cpu --workspace copilot_proxy
+          copilot-proxy doctor
+          copilot-proxy stop
+      - run: pytest --quick tests/languages tests/trim tests/prompt tests/network

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from google.protobuf.text_encoding import CEscape
 
-from converter.errors import ConversionError
+from converter.errors import TRITONCLIENT, ConversionError
 
 
 def format_parameters(parameters: Mapping[str, object]) -> str:
@@ -19,8 +19,11 @@ def format_parameters(parameters: Mapping[str, object]) -> str:
 def read_parameters(path: Path) -> dict[str, str]:
     # These bring gRPC, and every start of the server imports this module.
     from google.protobuf import text_format
-    from tritonclient.grpc.model_config_pb2 import ModelConfig
 
+    try:
+        from tritonclient.grpc.model_config_pb2 import ModelConfig
+    except ModuleNotFoundError:
+        raise ConversionError(f"reading {path} needs {TRITONCLIENT}") from None
     config = ModelConfig()
     text = path.read_text("utf-8-sig", errors="replace")
     try:

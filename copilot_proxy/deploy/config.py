@@ -12,6 +12,7 @@ from copilot_proxy.config.sources import FAUXPILOTS_KEYS, FILE_NAMES, PORT_KEYS,
 from copilot_proxy.config.sources import flag_of as flag_of
 from copilot_proxy.errors import SetupError
 from copilot_proxy.network.addresses import local_url
+from copilot_proxy.network.ports import avoid_airplay
 
 PROXY_SERVICES = {"gpu": "copilot_proxy", "cpu": "embedded", "vllm": "vllm_proxy"}  # by profile
 PROFILES = tuple(PROXY_SERVICES)
@@ -96,6 +97,10 @@ class Config(Sources):
     def port(self) -> int:
         port = self.number(*PORT_KEYS, low=0)
         return DEFAULT_PORT if port is None else port
+
+    def port_to_offer(self, host: str) -> int:
+        is_named = self.number(*PORT_KEYS, low=0) is not None
+        return self.port if is_named else avoid_airplay(host, self.port)
 
     @property
     def url(self) -> str:

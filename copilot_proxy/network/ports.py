@@ -7,6 +7,8 @@ import sys
 
 from copilot_proxy.errors import SetupError
 
+AIRPLAY_PORT = 5000  # also our default, as it was FauxPilot's
+
 
 class PortNeedsRoot(SetupError):
     """The port is a privileged one. Docker's daemon can still publish on it."""
@@ -38,6 +40,16 @@ def require_free_port(host: str, port: int) -> None:
     bind(host, port).close()
 
 
+def avoid_airplay(host: str, default_port: int) -> int:
+    """Return the port for a user who has named none: on a Mac, the next one if it is taken."""
+    if sys.platform == "darwin" and default_port == AIRPLAY_PORT:
+        try:
+            require_free_port(host, default_port)
+        except SetupError:
+            return default_port + 1
+    return default_port
+
+
 def own_address(host: str) -> str:
     """The IP address that a name for this machine stands for. Any other name is an error."""
     with bind(host, 0) as probe:
@@ -46,7 +58,7 @@ def own_address(host: str) -> str:
 
 def cannot_listen(host: str, port: int, error: OSError) -> SetupError:
     if error.errno == errno.EADDRINUSE:
-        airplay = sys.platform == "darwin" and port == 5000
+        airplay = sys.platform == "darwin" and port == AIRPLAY_PORT
         return SetupError(
             f"Port {port} is in use{' (on a Mac, often by AirPlay Receiver)' if airplay else ''}. "
             "Stop what holds it (`copilot-proxy stop`, if it is a server of yours), "

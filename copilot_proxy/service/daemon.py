@@ -8,12 +8,14 @@ from contextlib import ExitStack, contextmanager
 from datetime import datetime
 
 from converter.errors import ConversionError
+from copilot_proxy.config.consent import with_consent_advice
 from copilot_proxy.config.files import make_private_folder
 from copilot_proxy.config.folders import config_folder
 from copilot_proxy.errors import ProxyError
 from copilot_proxy.service import logs
 from copilot_proxy.service.control import start_lock
 from copilot_proxy.service.launch import Launch
+from copilot_proxy.service.managers import limit_restarts
 from copilot_proxy.service.running import (
     Registration,
     ServerRecord,
@@ -27,6 +29,7 @@ def in_background(launch: Launch) -> Iterator[Registration | None]:
     """Yield None if there is one on that port already."""
     os.environ.update(launch.variables)
     logs.redirect_output()
+    limit_restarts()
     os.chdir(make_private_folder(config_folder()))
     with ExitStack() as stack:
         record = ServerRecord(is_background=True, launch=launch, port=launch.settings().port)
@@ -41,7 +44,7 @@ def in_background(launch: Launch) -> Iterator[Registration | None]:
         try:
             yield registration
         except (ProxyError, ConversionError) as error:
-            print(f"error: {error}")
+            print(with_consent_advice(f"error: {error}"))
             sys.exit(1)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from copilot_proxy.errors import SetupError
 from copilot_proxy.service import control, logs
 from copilot_proxy.service.launch import Launch, service_file
-from copilot_proxy.service.managers import Manager, manager_for
+from copilot_proxy.service.managers import Manager, forget_restarts, manager_for
 from copilot_proxy.service.running import ServerRecord, background_servers
 
 LAUNCH_SECONDS = 30  # for the manager to start a process
@@ -64,6 +64,7 @@ def _remove(manager: Manager) -> None:
             _run(command)
     manager.path.unlink(missing_ok=True)
     service_file().unlink(missing_ok=True)
+    forget_restarts()
 
 
 def _wait_for_server(port: int, log_position: int) -> ServerRecord:

@@ -3,19 +3,24 @@
 import getpass
 import os
 import plistlib
+import re
 import subprocess
 import sys
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 from xml.sax.saxutils import escape
 
-from copilot_proxy.config.folders import NAME, config_folder
+from copilot_proxy.config.folders import NAME, config_folder, state_folder
 from copilot_proxy.errors import SetupError
 from copilot_proxy.service.launch import HUGE_PAGES
+from copilot_proxy.service.logs import log_path
 
 DESCRIPTION = "copilot-proxy, a code-completion server"
 RESTART_SECONDS, STOP_SECONDS = 10, 30
+MAX_STARTS, STARTS_SECONDS = 5, 300
+_UNDER_LAUNCHD = "STARTED_BY_LAUNCHD"
 
 
 class Manager(NamedTuple):
@@ -31,6 +36,29 @@ def manager_for(command: Sequence[str], platform: str = sys.platform) -> Manager
     return _MANAGERS[platform](command)
 
 
+def limit_restarts() -> None:
+    """Refuse one start too many, as systemd does. launchd would go on for ever."""
+    if not os.environ.get(_UNDER_LAUNCHD):
+        return
+    path, now = _starts_file(), int(time.time())
+    starts = map(int, re.findall(rb"\d+", path.read_bytes()) if path.exists() else ())
+    recent = [start for start in starts if 0 <= now - start < STARTS_SECONDS]
+    if len(recent) >= MAX_STARTS:
+        raise SetupError(
+            f"The server has been started {MAX_STARTS} times in {STARTS_SECONDS // 60} minutes, so "
+            "it stays down until the next login. `copilot-proxy start` tries again now."
+        )
+    path.write_text(" ".join(map(str, [*recent, now])))
+
+
+def forget_restarts() -> None:
+    _starts_file().unlink(missing_ok=True)
+
+
+def _starts_file() -> Path:
+    return state_folder() / "starts-v1"
+
+
 def _systemd(command: Sequence[str]) -> Manager:
     unit, systemctl = f"{NAME}.service", ["systemctl", "--user"]
     program, *arguments = map(_quoted_for_systemd, command)
@@ -39,8 +67,8 @@ def _systemd(command: Sequence[str]) -> Manager:
     text = f"""\
 [Unit]
 Description={DESCRIPTION}
-StartLimitIntervalSec=300
-StartLimitBurst=5
+StartLimitIntervalSec={STARTS_SECONDS}
+StartLimitBurst={MAX_STARTS}
 
 [Service]
 ExecStart={" ".join(words)}
@@ -74,7 +102,10 @@ def _launchd(command: Sequence[str]) -> Manager:
         "ProgramArguments": list(command),
         "WorkingDirectory": str(config_folder()),
         "RunAtLoad": True,
-        "KeepAlive": {"SuccessfulExit": False},
+        # Not after an error, which may come before limit_restarts can count it.
+        "KeepAlive": {"Crashed": True},
+        "EnvironmentVariables": {_UNDER_LAUNCHD: "1"},
+        "StandardErrorPath": str(log_path()),  # for a failure before the server opens its log
         "ThrottleInterval": RESTART_SECONDS,
         "ExitTimeOut": STOP_SECONDS,
         "ProcessType": "Interactive",  # any other kind has its CPU throttled

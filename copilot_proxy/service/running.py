@@ -7,6 +7,7 @@ its process does not hold is stale, so an id that has passed to another program 
 import json
 import logging
 import os
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -20,8 +21,11 @@ from pydantic import BaseModel, Field
 from copilot_proxy.config.files import make_private_folder
 from copilot_proxy.config.folders import config_folder, state_folder
 from copilot_proxy.errors import SetupError
+from copilot_proxy.network.addresses import local_url
 from copilot_proxy.network.client import Endpoint, completions_url
+from copilot_proxy.network.ports import avoid_airplay
 from copilot_proxy.service.launch import Launch
+from copilot_proxy.settings import Settings
 
 logger = logging.getLogger(__name__)
 
@@ -51,7 +55,11 @@ class ServerRecord(BaseModel, frozen=True):
     @property
     def is_alive(self) -> bool:
         try:
-            held = psutil.Process(self.pid).open_files()
+            process = psutil.Process(self.pid)
+            if sys.platform == "win32":
+                # open_files misses files there. A later owner of the id began after the record.
+                return process.create_time() <= self.started_at and _path_of(self.pid).exists()
+            held = process.open_files()
         except psutil.Error:
             return False
         return any(Path(file.path) == _path_of(self.pid) for file in held)
@@ -150,6 +158,14 @@ def running_servers() -> list[ServerRecord]:
 
 def find_server() -> ServerRecord | None:
     return next(iter(running_servers()), None)
+
+
+def port_to_listen_on(settings: Settings) -> int:
+    """A port that the user named, or that a server of theirs holds, is never swapped."""
+    url = local_url(settings.host, settings.port)
+    if "port" in settings.model_fields_set or any(s.url == url for s in running_servers()):
+        return settings.port
+    return avoid_airplay(settings.host, settings.port)
 
 
 def background_servers() -> list[ServerRecord]:

@@ -51,7 +51,7 @@ def launch(arguments: list[str]) -> None:
     def check_port() -> None:
         # This spares a wait for the compiler. Later the port may be our own server's.
         if not VENV.command.exists():
-            require_free_port(config.host, config.port)
+            require_free_port(config.host, config.port_to_offer(config.host))
 
     install(
         VENV,

@@ -27,7 +27,7 @@ from copilot_proxy.errors import SetupError
 from copilot_proxy.model_store import ModelStore
 from copilot_proxy.network.client import Endpoint
 from copilot_proxy.service.launch import Launch
-from copilot_proxy.service.running import ServerRecord, running_servers
+from copilot_proxy.service.running import ServerRecord, port_to_listen_on, running_servers
 from copilot_proxy.settings import Settings
 
 
@@ -85,7 +85,7 @@ def _local_checks(flags: Mapping[str, Any], api_key: str | None) -> Iterator[Che
         yield "Model files", partial(_check_gguf, served, settings)
     yield from of_upstreams
     endpoint = server.endpoint(api_key) if server else None
-    port = (server and urlsplit(str(server.url)).port) or settings.port
+    port = (server and urlsplit(str(server.url)).port) or port_to_listen_on(settings)
     yield from _api_checks(settings.host, port, endpoint, for_docker=False)
 
 

@@ -23,7 +23,7 @@ def ask_address(
     suggested = old.host if stack == "gpu" else old.get(HOST) or "127.0.0.1"
     host = host or ask.text("Address to listen on (0.0.0.0 is the network)", suggested)
     own_address(host)
-    return {HOST: host, PORT: str(port or ask.number("Port", old.port, 65535))}
+    return {HOST: host, PORT: str(port or ask.number("Port", old.port_to_offer(host), 65535))}
 
 
 def advice_on_address(values: Mapping[str, str]) -> str:
