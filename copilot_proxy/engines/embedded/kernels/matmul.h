@@ -13,7 +13,7 @@ namespace matmul {
 constexpr int BLOCK = 32;        // values that share a scale
 constexpr int BLOCK_BYTES = 34;  // in Q8_0: a half-precision scale, then the values
 constexpr int WORDS = BLOCK / 4;
-constexpr int VECTORS = 2, PANEL_ROWS = VECTORS * LANES;
+constexpr int MAX_VECTORS = 2;  // in a panel, which has LANES rows for each
 constexpr int TILE_TOKENS = 4;
 
 struct Activations {
@@ -22,6 +22,7 @@ struct Activations {
     float scale;
 };
 
+template <int VECTORS>
 struct Weights {
     Ints words[VECTORS][WORDS];
     Floats scales[VECTORS];
@@ -70,7 +71,8 @@ INLINE void quantize(const float* values, Activations& block) {
     block.scale = range / 127;
 }
 
-INLINE void transpose(const char* first_row, size_t stride, Weights& weights) {
+template <int VECTORS>
+INLINE void transpose(const char* first_row, size_t stride, Weights<VECTORS>& weights) {
     UNROLL
     for (int v = 0; v < VECTORS; v++, first_row += LANES * stride) {
         Half scales[LANES];
@@ -87,8 +89,8 @@ INLINE void transpose(const char* first_row, size_t stride, Weights& weights) {
     }
 }
 
-template <int TOKENS>
-INLINE void multiply_tile(const Weights& weights, const Activations* tokens,
+template <int TOKENS, int VECTORS>
+INLINE void multiply_tile(const Weights<VECTORS>& weights, const Activations* tokens,
                           Floats (*sums)[VECTORS]) {
     Ints dots[TOKENS][VECTORS];
     UNROLL
@@ -117,16 +119,17 @@ INLINE void multiply_tile(const Weights& weights, const Activations* tokens,
     }
 }
 
-// Multiplies PANEL_ROWS rows by every token, and meanwhile prefetches the panel at `next`.
-inline void multiply_panel(const char* panel, const char* next, int64_t num_blocks,
-                           const Activations* tokens, int64_t num_tokens, Floats (*sums)[VECTORS]) {
+// Multiplies a panel by every token, and meanwhile prefetches the panel at `next`.
+template <int VECTORS>
+void multiply_panel(const char* panel, const char* next, int64_t num_blocks,
+                    const Activations* tokens, int64_t num_tokens, Floats (*sums)[VECTORS]) {
     memset(sums, 0, num_tokens * sizeof *sums);
     for (int64_t b = 0; b < num_blocks; b++, tokens += num_tokens) {
-        constexpr int STEP = PANEL_ROWS * BLOCK_BYTES;
+        constexpr int STEP = VECTORS * LANES * BLOCK_BYTES;
         UNROLL
         for (int byte = 0; byte < STEP; byte += 64)
             __builtin_prefetch(next + b * STEP + byte, 0, 2);
-        Weights weights;
+        Weights<VECTORS> weights;
         transpose(panel + b * BLOCK_BYTES, num_blocks * BLOCK_BYTES, weights);
         int64_t t = 0;
         for (; t + TILE_TOKENS <= num_tokens; t += TILE_TOKENS) {
@@ -144,20 +147,28 @@ struct Kernel : ggml::cpu::tensor_traits {
         const ggml_tensor *weights = op->src[0], *input = op->src[1];
         bool has_hint = op->op_params[1], is_repacked = weights->extra;
         return weights->type == GGML_TYPE_Q8_0 && input->type == GGML_TYPE_F32 && !has_hint &&
-               !is_repacked && weights->ne[1] >= PANEL_ROWS &&
+               !is_repacked && weights->ne[1] >= MAX_VECTORS * LANES &&
                weights->ne[2] * weights->ne[3] == 1 && ggml_is_contiguous(weights) &&
                ggml_is_contiguous(input) && ggml_is_contiguous(op);
     }
 
     // The scratch memory holds each thread's sums, and then the activations by block and token.
     bool work_size(int num_threads, const ggml_tensor* op, size_t& size) override {
-        size_t per_token =
-            num_threads * sizeof(Floats[VECTORS]) + op->src[1]->ne[0] / BLOCK * sizeof(Activations);
+        size_t per_token = num_threads * sizeof(Floats[MAX_VECTORS]) +
+                           op->src[1]->ne[0] / BLOCK * sizeof(Activations);
         size = CACHE_LINE + ggml_nrows(op) * per_token;
         return true;
     }
 
     bool compute_forward(ggml_compute_params* params, ggml_tensor* op) override {
+        // Few tokens are bound by memory, which narrow panels read faster.
+        ggml_nrows(op) < TILE_TOKENS ? multiply<1>(params, op) : multiply<MAX_VECTORS>(params, op);
+        return true;
+    }
+
+    template <int VECTORS>
+    static void multiply(ggml_compute_params* params, ggml_tensor* op) {
+        constexpr int PANEL_ROWS = VECTORS * LANES;
         const ggml_tensor *weights = op->src[0], *input = op->src[1];
         int64_t num_rows = op->ne[0], num_tokens = ggml_nrows(op),
                 num_blocks = input->ne[0] / BLOCK;
@@ -190,7 +201,6 @@ struct Kernel : ggml::cpu::tensor_traits {
                 memcpy((float*)op->data + t * num_rows + first_row(panel), sums[t], sizeof *sums);
             }
         }
-        return true;
     }
 };
 

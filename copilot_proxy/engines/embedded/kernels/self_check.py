@@ -67,7 +67,10 @@ def _error(operation: Operation, num_threads: int, expected: NDArray[np.float64]
 def _check(library: ctypes.CDLL) -> None:
     # The sizes reach every shape of tile, and every remainder.
     random = np.random.default_rng(0)
-    errors = {"matrix": matmul_error(library, random, rows=99, blocks=3, tokens=7, threads=2)}
+    errors = {
+        name: matmul_error(library, random, rows=99, blocks=3, tokens=tokens, threads=2)
+        for name, tokens in {"matrix": 7, "narrow matrix": 2}.items()
+    }
     shape = {"streams": 2, "tokens": 5, "keys": 192, "kv_heads": 1, "group": 2, "size": 80}
     errors["attention"] = attention_error(library, random, **shape, window=100, threads=2)
     for name, error in errors.items():
