@@ -57,9 +57,13 @@ def _least_kept(weights: Logits, sampling: Sampling) -> float:
     """The smallest weight that survives top-k and then top-p."""
     if not sampling.top_k and sampling.top_p == 1:
         return 0.0
-    best = np.sort(weights)[::-1][: sampling.top_k or None]
-    totals = best.cumsum(dtype=np.float64)
-    return float(best[totals.searchsorted(sampling.top_p * totals[-1])])
+    if 0 < sampling.top_k < len(weights):
+        weights = np.partition(weights, -sampling.top_k)[-sampling.top_k :]
+    total = weights.sum(dtype=np.float64)
+    # Sorting a whole vocabulary is slow, and weights below this cannot add up to what top-p drops.
+    floor = min((1 - sampling.top_p) * total / len(weights), weights.max())
+    best = np.sort(weights[weights >= floor])[::-1]
+    return float(best[best.cumsum(dtype=np.float64)[:-1].searchsorted(sampling.top_p * total)])
 
 
 class _Endings(NamedTuple):
