@@ -33,9 +33,9 @@ def ctranslate2_timer(checkpoint: Path, out: Path, threads: int) -> Timer:
     from tokenizers import Tokenizer
 
     ctranslate2 = import_module("ctranslate2")
-    ctranslate2.converters.TransformersConverter(str(checkpoint)).convert(
-        str(out), quantization="int8"
-    )
+    if not out.exists():
+        converter = ctranslate2.converters.TransformersConverter(str(checkpoint))
+        converter.convert(str(out), quantization="int8")
     generator = ctranslate2.Generator(str(out), compute_type="int8", intra_threads=threads)
     tokenizer = Tokenizer.from_file(str(checkpoint / "tokenizer.json"))
 

@@ -28,13 +28,16 @@ class Timing:
         return (self.num_new - 1) / (self.last_token_at - self.first_token_at)
 
 
-def time_stream(server: Server, prompt_ids: Sequence[int], num_new: int, end_id: int) -> Timing:
+def time_stream(
+    server: Server, prompt_ids: Sequence[int], num_new: int, end_id: int, **options: object
+) -> Timing:
     body = {
         "prompt": list(prompt_ids),
         "max_tokens": num_new,
         "temperature": 0,
         "logit_bias": {str(end_id): -100},
         "stream": True,
+        **options,
     }
     sent_at = time.perf_counter()
     with server.http.stream("POST", "/v1/completions", json=body) as response:

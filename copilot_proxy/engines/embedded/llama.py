@@ -169,7 +169,6 @@ class LlamaContext:
         num_slots: int,
         batch_size: int,
         num_threads: int,
-        flash_attention: bool = True,
     ) -> None:
         params = c.llama_context_default_params()
         params.n_ctx = context_length * num_slots
@@ -179,8 +178,6 @@ class LlamaContext:
         params.kv_unified = False  # a shared cache makes each slot pay for the others' length
         params.swa_full = True  # a sliding-window cache cannot be cut back to a prefix
         params.no_perf = True
-        if not flash_attention:
-            params.flash_attn_type = c.LLAMA_FLASH_ATTN_TYPE_DISABLED
         # llama.cpp asks after each of a pass's thousand steps whether to go on. A Python callback
         # would wait for the GIL each time, so it is given strlen and a string of 0 or 1 bytes.
         self._abort_flag = ctypes.create_string_buffer(2)

@@ -12,7 +12,7 @@ DEFAULT_SLOTS = 4
 # A CPU needs many seconds to prefill more than this; a GPU can take Copilot's whole prompt.
 DEFAULT_CPU_CONTEXT, DEFAULT_GPU_CONTEXT = 4096, 8192
 SMALLEST_DEFAULT_CONTEXT = 1024
-# 64 tokens is the least that gets llama.cpp's fast CPU attention kernel.
+# Our kernels gain little above 64 tokens, and llama.cpp's fast attention needs as many.
 CPU_CHUNK, GPU_CHUNK = 64, 256
 MAX_SWAP_BYTES, SWAP_SHARE = 512 * 2**20, 1 / 8  # of the memory that is left
 
