@@ -82,7 +82,8 @@ def is_disk_full(index_file: Path) -> bool:
 
 def main(root: Path, path: Path) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl+C on the server reaches us too
-    psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10))
+    with suppress(psutil.AccessDenied):  # it has inherited a lower priority still
+        psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10))
     try:
         index, is_done = Index(path), False
         while not is_done:
