@@ -45,6 +45,9 @@ x-api-environment: &api-environment
   HF_TOKEN:
 
 x-api: &api
+  extends:
+    file: ${OWNER_FILE:-docker/owner.yaml}
+    service: owner
   ports:
     - "${COPILOT_PROXY_HOST:-127.0.0.1}:${COPILOT_PROXY_PORT:-5000}:${COPILOT_PROXY_PORT:-5000}"
   restart: unless-stopped
@@ -53,15 +56,7 @@ x-api: &api
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   healthcheck:
-    test:
-      - CMD
-      - python
-      - -c
-      - >-
-        import http.client, os, sys;
-        api = http.client.HTTPConnection("127.0.0.1", int(os.environ["COPILOT_PROXY_PORT"]));
-        api.request("GET", "/health");
-        sys.exit(api.getresponse().status != 200)
+    test: [CMD, python, /usr/local/bin/check_health.py]
     interval: 10s
     timeout: 5s
     start_period: 30m

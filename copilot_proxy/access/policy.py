@@ -1,9 +1,17 @@
 """The rules that a server applies to every request."""
 
+import os
 import secrets
 from dataclasses import dataclass, field
 
 from copilot_proxy.access.keyring import Keyring
+
+# launch.sh sets this in a container, since it cannot read the server's record there.
+OWNER_TOKEN_VARIABLE = "STACK_OWNER_TOKEN"
+
+
+def _owner_token() -> str:
+    return os.environ.get(OWNER_TOKEN_VARIABLE) or secrets.token_hex()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -12,7 +20,7 @@ class Policy:
 
     keyring: Keyring | None = None
     # Whoever sends this is the owner. It is kept in the server's record, which only they can read.
-    owner_token: str = field(default_factory=secrets.token_hex, repr=False)
+    owner_token: str = field(default_factory=_owner_token, repr=False)
     allowed_origins: frozenset[str] = frozenset()
     host: str = "localhost"  # as the server's users reach it
     is_on_network: bool = False

@@ -10,10 +10,12 @@ from urllib.parse import unquote
 from copilot_proxy.access.keys import DEFAULT_KEYS_FILE
 from copilot_proxy.clients.discovery import docker_config, own_server, url_in_settings
 from copilot_proxy.clients.vscode.install import install_extension
+from copilot_proxy.deploy.compose.access import keys_file_of
+from copilot_proxy.deploy.compose.owner import read_owner_token
 from copilot_proxy.editor_setups.setups import ANY_MODEL, KEY_PLACEHOLDER, setups
 from copilot_proxy.editor_setups.templates import TEMPLATES
 from copilot_proxy.errors import SetupError
-from copilot_proxy.network.addresses import local_url
+from copilot_proxy.network.addresses import is_beyond_loopback, local_url
 from copilot_proxy.network.client import Endpoint, NoAnswer, ask
 from copilot_proxy.service.launch import launch_for_editor
 from copilot_proxy.service.running import find_server
@@ -93,7 +95,10 @@ def install_in(editor: str, url: str | None, api_key: str | None) -> str:
 
 def _describe_server(url: str | None, api_key: str | None) -> _Server:
     if not url and (config := docker_config()):
-        url = config.url
+        stack = _ask_about(Endpoint.named(config.url, api_key), is_found_by_editors=False)
+        # A shared stack's settings get passed around, so they never hold the owner's token.
+        is_private = not (is_beyond_loopback(config.host) or keys_file_of(config))
+        return stack._replace(key=stack.key or read_owner_token()) if is_private else stack
     if url:
         base, *in_url = _KEY_IN_URL.split(Endpoint.named(url).base)
         key = (api_key or unquote("".join(in_url))).strip() or None

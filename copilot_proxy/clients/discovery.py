@@ -4,6 +4,7 @@ from pathlib import Path
 
 from copilot_proxy.config.sources import find_settings_file
 from copilot_proxy.deploy.compose.command import is_stack_up
+from copilot_proxy.deploy.compose.owner import stack_endpoint
 from copilot_proxy.deploy.config import Config
 from copilot_proxy.errors import SetupError
 from copilot_proxy.network.addresses import local_url
@@ -21,7 +22,7 @@ def find_endpoint(url: str | None, api_key: str | None) -> Endpoint:
     if url:
         return Endpoint.named(url, api_key)
     if (config := docker_config()) and is_stack_up(config):
-        return Endpoint.named(config.url, api_key)
+        return stack_endpoint(config, api_key)
     if server := own_server():
         return server.endpoint(api_key)
     raise SetupError(NO_SERVER)

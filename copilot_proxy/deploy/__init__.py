@@ -1,7 +1,8 @@
 """Installs, sets up and checks the stack, and runs it in Docker Compose.
 
-The installer imports `config`, `tools`, `down`, `progress`, `engine`, `gpus.inventory` and
-`compose.command` before any package is installed, so those use only the standard library.
+The installer imports `config`, `tools`, `down`, `progress`, `engine`, `gpus.inventory`,
+`compose.command` and `compose.engine` before any package is installed, so those use only the
+standard library.
 """
 
 from copilot_proxy.config.sources import CHECKOUT as CHECKOUT

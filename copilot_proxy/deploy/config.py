@@ -16,7 +16,9 @@ from copilot_proxy.network.ports import avoid_airplay
 
 PROXY_SERVICES = {"gpu": "copilot_proxy", "cpu": "embedded", "vllm": "vllm_proxy"}  # by profile
 PROFILES = tuple(PROXY_SERVICES)
-_REPEATING_FLAGS = ("--upstream", "--allow-origin", "--disable-language")
+# Each with what separates its values in a variable.
+_REPEATING_FLAGS = dict.fromkeys(["--upstream", "--allow-origin", "--disable-language"], ",")
+_REPEATING_FLAGS["--workspace"] = os.pathsep
 DEFAULT_PORT = 5000
 
 
@@ -120,7 +122,7 @@ def read_flags(arguments: Sequence[str]) -> dict[str, str]:
         if flag.startswith("--"):
             value = value if equals else "true" if following[:2] == "--" else following
             earlier = flags.get(key_of(flag)) if flag in _REPEATING_FLAGS else None
-            flags[key_of(flag)] = f"{earlier},{value}" if earlier else value
+            flags[key_of(flag)] = earlier + _REPEATING_FLAGS[flag] + value if earlier else value
     return flags
 
 

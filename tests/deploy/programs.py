@@ -10,7 +10,7 @@ class Programs:
     def __init__(self, folder):
         self.folder = folder
         folder.mkdir(parents=True, exist_ok=True)
-        for name in ("nvidia-smi", "rocminfo", "vulkaninfo", "docker", "docker-compose"):
+        for name in ("nvidia-smi", "rocminfo", "vulkaninfo", "docker", "docker-compose", "podman"):
             self.add(name, "exit 127")
 
     def add(self, name, script):

@@ -71,13 +71,6 @@ def test_a_flag_that_the_stack_would_ignore_is_refused(plan, converted):
         plan(f"MODEL_DIR={converted}", "--model", "smollm2-135m")
 
 
-@pytest.mark.parametrize("given", [["", "--workspace", "."], ["COPILOT_PROXY_WORKSPACE=."]])
-def test_a_workspace_is_refused_as_no_container_could_see_it(plan, given):
-    saved, *flags = given
-    with pytest.raises(SetupError, match="cannot see this machine's folders"):
-        plan(f"COMPOSE_PROFILES=cpu\n{saved}", *flags)
-
-
 def test_files_that_the_proxys_user_cannot_read_are_named(plan, converted):
     (converted / "fastertransformer").chmod(0o700)
     with pytest.raises(SetupError, match="chmod"):

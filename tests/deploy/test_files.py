@@ -91,7 +91,7 @@ def test_the_cpu_containers_command_and_health_check_work_outside_docker(tiny_gg
     assert subcommand == "serve"
 
     def health(url):
-        check = [sys.executable, *service["healthcheck"]["test"][2:]]
+        check = [sys.executable, CHECKOUT / "docker" / Path(service["healthcheck"]["test"][2]).name]
         port = {"COPILOT_PROXY_PORT": url.rpartition(":")[2]}
         return subprocess.run(check, env=port, capture_output=True, check=False).returncode
 

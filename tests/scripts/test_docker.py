@@ -50,7 +50,10 @@ def test_setup_launch_and_shutdown_with_no_compiler(fresh, checkpoint):
     assert (published(triton), published(proxy)) == ([], [("127.0.0.1", port)])
     tokenizer = proxy["environment"]["COPILOT_PROXY_TOKENIZER"]
     assert tokenizer == "/model/fastertransformer/tokenizer/tokenizer.json"
-    assert tools.resolved_services(fresh.path, fresh.environment) == fresh.programs.services
+    assert proxy["environment"].pop("STACK_OWNER_TOKEN").startswith("cpo_")
+    assert tools.resolved_services(fresh.path, fresh.environment) == fresh.programs.services | {
+        "copilot_proxy": proxy
+    }
 
     (fresh.path / ".env").unlink()
     fresh.run("shutdown.sh")

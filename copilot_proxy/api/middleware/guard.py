@@ -63,13 +63,14 @@ class Guard:
     async def _identify(
         self, scope: Scope, headers: Headers, key_in_url: str, *, is_open: bool
     ) -> Identity:
-        token, keyring = headers.get(OWNER_TOKEN_HEADER, "").encode(), self._policy.keyring
-        has_token = compare_digest(token, self._policy.owner_token.encode())
+        keyring, token = self._policy.keyring, headers.get(OWNER_TOKEN_HEADER, "")
+        secrets = key_in_url, _bearer(headers), headers.get("api-key", "")
         if keyring is None or not keyring.is_required:
             self._refuse_other_sites(scope["method"], headers)
-            return OWNER if has_token else await self._keyless.identify(scope, headers)
-        secrets = key_in_url, _bearer(headers), headers.get("api-key", "")
-        if has_token and not any(secrets):
+            # An editor has a place for a key, and none for a header of ours.
+            is_owner = any(map(self._is_owners_token, (token, *secrets)))
+            return OWNER if is_owner else await self._keyless.identify(scope, headers)
+        if self._is_owners_token(token) and not any(secrets):
             return OWNER
         try:
             return keyring.identify(secrets)
@@ -77,6 +78,9 @@ class Guard:
             if is_open:
                 return STRANGER
             raise
+
+    def _is_owners_token(self, text: str) -> bool:
+        return text.isascii() and compare_digest(text, self._policy.owner_token)
 
     def _refuse_other_sites(self, method: str, headers: Headers) -> None:
         """Any page can make its visitor's browser POST to localhost, which `Origin` gives away.

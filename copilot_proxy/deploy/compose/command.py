@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from copilot_proxy.deploy import CHECKOUT
+from copilot_proxy.deploy.compose.engine import INSTALL, find_engine, require_engine
 from copilot_proxy.deploy.config import PROFILES, PROXY_SERVICES, Config
 from copilot_proxy.deploy.gpus.inventory import version_of
 from copilot_proxy.deploy.tools import output_of
@@ -32,9 +33,10 @@ class Compose:
             if version and () < version_of(version) < OLDEST_VERSION:
                 raise SetupError(f"Compose {version} is too old; GPUs need 1.28. {_INSTALL}")
             if version:
-                return cls(command, version, variables)
-        if shutil.which("docker") is None:
-            raise SetupError("Docker is not installed: https://docs.docker.com/engine/install/")
+                engine = find_engine()
+                return cls(command, version, {**variables, **(engine.variables if engine else {})})
+        if not (shutil.which("docker") or shutil.which("podman")):
+            raise SetupError(INSTALL)
         raise SetupError(f"Neither `docker compose` nor `docker-compose` works. {_INSTALL}")
 
     def run(self, *arguments: str) -> int:
@@ -75,18 +77,6 @@ def is_stack_up(config: Config) -> bool:
     except SetupError:
         return False
     return compose.container_of(PROXY_SERVICES[str(config.profile)]) is not None
-
-
-def require_engine() -> str:
-    """Return Docker's version. Compose's own error for a stopped engine names only a socket."""
-    version = (output_of("docker", "version", "--format", "{{.Server.Version}}") or "").strip()
-    if not version:
-        raise SetupError(
-            "Docker's engine does not answer. Start it (sudo systemctl start docker, or Docker "
-            "Desktop), and let this user reach it (sudo usermod -aG docker $USER, then log in "
-            "again)."
-        )
-    return version
 
 
 def project_variables(saved: Mapping[str, str]) -> dict[str, str]:

@@ -31,7 +31,7 @@ _FORWARDED = {
     "cpu": (*_ALWAYS_FORWARDED, "THREADS", "SLOTS"),
     "vllm": (*_ALWAYS_FORWARDED, "MAX_JOBS", "UPSTREAM_KEY"),
 }
-_ALWAYS_TAKEN = ("HOST", "PORT", "ENGINE", "KEYS_FILE", "NO_KEYS")
+_ALWAYS_TAKEN = ("HOST", "PORT", "ENGINE", "KEYS_FILE", "NO_KEYS", "WORKSPACE")
 _OTHER_FLAGS = {
     "gpu": (*_ALWAYS_TAKEN, "TOKENIZER"),
     "cpu": (*_ALWAYS_TAKEN, "MODEL", "DEVICE"),
@@ -54,11 +54,6 @@ class Deployment:
 
 
 def plan_deployment(config: Config, profile: str) -> Deployment:
-    if config.get(PREFIX + "WORKSPACE"):
-        raise SetupError(
-            f"The {profile} stack in Docker cannot see this machine's folders. Drop --workspace "
-            f"and {PREFIX}WORKSPACE, or run `copilot-proxy serve` outside Docker."
-        )
     _refuse_other_flags(config, profile)
     if config.port == 0:
         raise SetupError("Docker needs a fixed port, not 0.")

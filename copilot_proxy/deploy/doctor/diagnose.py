@@ -17,6 +17,8 @@ from copilot_proxy.deploy import STARTED_MARK
 from copilot_proxy.deploy.compose.access import is_open_to_all
 from copilot_proxy.deploy.compose.command import Compose, is_stack_up
 from copilot_proxy.deploy.compose.deployment import Deployment, plan_deployment
+from copilot_proxy.deploy.compose.owner import stack_endpoint
+from copilot_proxy.deploy.compose.workspaces import find_workspaces
 from copilot_proxy.deploy.config import Config
 from copilot_proxy.deploy.doctor import docker_checks, network_checks
 from copilot_proxy.deploy.doctor.gpu_checks import CannotTell, Check, gpu_checks
@@ -101,7 +103,7 @@ def _raise(error: SetupError) -> str:
 
 def _stack_checks(config: Config, api_key: str | None) -> Iterator[Check]:
     yield from _docker_checks(config, str(config.profile))
-    endpoint = Endpoint.named(config.url, api_key) if is_stack_up(config) else None
+    endpoint = stack_endpoint(config, api_key) if is_stack_up(config) else None
     yield from _api_checks(config.host, config.port, endpoint, for_docker=True)
 
 
@@ -120,6 +122,7 @@ def _docker_checks(config: Config, profile: str) -> Iterator[Check]:
     def check_settings() -> str:
         planned.append(plan_deployment(config, profile))
         is_open_to_all(config.host, planned[0].variables)
+        find_workspaces(config)
         return f"the {profile} stack in Docker, from {config.file or 'the defaults'}"
 
     yield "Settings", check_settings
