@@ -4,7 +4,9 @@ Such a file is an uncompressed zip of one pickle and the storages that it refers
 call whatever it can name, so the only names that resolve here are inert stand-ins.
 """
 
+import io
 import pickle
+import pickletools
 import struct
 import zipfile
 from functools import partial
@@ -100,8 +102,9 @@ def _read(path: Path, file: IO[bytes], archive: zipfile.ZipFile) -> dict[str, St
         raise ConversionError(f"{path} has been compressed since torch saved it: save it again")
     if "byteorder" in members and archive.read(members["byteorder"]) != b"little":
         raise ConversionError(f"{path} was saved on a big-endian machine")
-    with archive.open(members["data.pkl"]) as pickled:
-        views = _Unpickler(pickled, path).load()
+    pickled = archive.read(members["data.pkl"])
+    _check_sizes(pickled)
+    views = _Unpickler(io.BytesIO(pickled), path).load()
 
     tensors = {}
     for name, view in views.items():
@@ -116,6 +119,13 @@ def _read(path: Path, file: IO[bytes], archive: zipfile.ZipFile) -> dict[str, St
         load = partial(view.load, path, start)
         tensors[str(name)] = StoredTensor(path, dtype, tuple(view.shape), load)
     return tensors
+
+
+def _check_sizes(pickled: bytes) -> None:
+    """The unpickler allocates whatever a length or a memo's index asks for, before checking it."""
+    for opcode, argument, _ in pickletools.genops(pickled):  # this checks the lengths
+        if opcode.name.endswith("PUT") and int(argument or 0) > len(pickled):
+            raise pickle.UnpicklingError
 
 
 def _data_offset(file: IO[bytes], member: zipfile.ZipInfo) -> int:

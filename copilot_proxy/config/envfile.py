@@ -7,6 +7,7 @@ python-dotenv also differs from Compose on `$VAR`, `$$`, `$PWD` and Windows path
 import codecs
 import os
 import re
+from collections import ChainMap
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from copilot_proxy.errors import SetupError
 PREFIX = "COPILOT_PROXY_"
 VERSION_KEY = PREFIX + "ENV_VERSION"
 VERSION = 1
+MAX_VALUE_LENGTH = 32_767  # Windows allows no longer variable
 
 _SPACE = r"[^\S\n]*"
 _LINE_END = rf"{_SPACE}(?:\#[^\n]*)?(?:\n|\Z)"
@@ -24,7 +26,7 @@ _ASSIGNMENT = re.compile(
     {_SPACE} (?:export[ \t]+)? (?P<key>[A-Za-z_][A-Za-z0-9_.-]*) {_SPACE} =
     (?: {_SPACE} '(?P<single>[^']*)'
       | {_SPACE} "(?P<double>[A-Za-z]:\\[^"\n]*|(?:\\.|[^"\\])*)"  # "C:\dir\" escapes nothing
-      | (?!{_SPACE}["'“”‘’]) (?P<bare>[^\n]*?) (?![^\s])
+      | (?!{_SPACE}["'“”‘’]) (?P<bare>(?:[^\n]*?\S)??) (?![^\s])
     ) {_LINE_END}
     """,  # noqa: RUF001
     re.VERBOSE | re.DOTALL,
@@ -61,7 +63,7 @@ def read_env_file(path: Path) -> dict[str, str]:
             if match is None:
                 raise ValueError("expected KEY=value, with any quotes straight and closed")
             if match.re is _ASSIGNMENT:
-                value = _value(match, {**values, **as_typed, **outside})
+                value = _value(match, ChainMap(outside, as_typed, values))
                 values[match["key"].upper()] = as_typed[match["key"]] = value
         except ValueError as error:
             line_number = text.count("\n", 0, position) + 1
@@ -75,7 +77,7 @@ def _decode(data: bytes) -> str:
     is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # as PowerShell saves
     # A stray byte is harmless in a comment; in a value it is refused.
     text = data.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")
-    return re.sub(r"\r+\n|\r", "\n", text)
+    return re.sub(r"(?<!\r)\r+\n|\r", "\n", text)
 
 
 def _value(assignment: re.Match[str], variables: Mapping[str, str]) -> str:
@@ -89,7 +91,7 @@ def _value(assignment: re.Match[str], variables: Mapping[str, str]) -> str:
 
 
 def _expand(text: str, syntax: re.Pattern[str], variables: Mapping[str, str]) -> str:
-    def substitute(match: re.Match[str]) -> str:
+    def value_of(match: re.Match[str]) -> str:
         if match["unsupported"]:
             raise ValueError(
                 "only $NAME, ${NAME} and ${NAME:-default} are expanded; "
@@ -101,6 +103,16 @@ def _expand(text: str, syntax: re.Pattern[str], variables: Mapping[str, str]) ->
         if value or (value is not None and match["operator"] != ":-"):
             return value
         return _expand(match["default"] or "", syntax, variables)
+
+    length = len(text)
+
+    def substitute(match: re.Match[str]) -> str:
+        nonlocal length
+        value = value_of(match)
+        length += len(value) - len(match[0])
+        if length > MAX_VALUE_LENGTH:  # each line such as A=$A$A doubles it
+            raise ValueError(f"the value expands to more than {MAX_VALUE_LENGTH:,} characters")
+        return value
 
     return syntax.sub(substitute, re.sub(r"\A~(?=/|\Z)", "${HOME}", text))
 

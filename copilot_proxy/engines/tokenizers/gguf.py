@@ -40,7 +40,7 @@ def read_gguf_tokenizer(file: Path) -> tuple[tokenizers.Tokenizer, dict[str, Any
         try:
             fields = read_tokenizer_fields(stream)
             return _library_tokenizer(fields), _settings(fields)
-        except (struct.error, LookupError, TypeError, OverflowError, MemoryError):
+        except (struct.error, LookupError, TypeError, OverflowError, MemoryError, RecursionError):
             raise ValueError(f"{file.name} is damaged, or holds no vocabulary") from None
 
 
