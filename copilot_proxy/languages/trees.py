@@ -1,4 +1,4 @@
-"""The trimmer's questions about a syntax tree. They parse, so run them in a ParserProcess."""
+"""All that calls tree-sitter. A grammar may crash, so run these functions in a ParserProcess."""
 
 import math
 import re
@@ -37,6 +37,41 @@ class Start(NamedTuple):
 
     position: int
     is_prose: bool  # as in a string or a comment, where brackets pair up by themselves
+
+
+class Row(NamedTuple):
+    """A node as plain data. Its parent and children are indexes into the list of rows."""
+
+    type: str
+    field: str | None
+    is_named: bool
+    is_extra: bool
+    byte_range: tuple[int, int]
+    start: tuple[int, int]
+    end: tuple[int, int]
+    parent: int
+    children: list[int]
+
+
+def list_nodes(grammar: str, source: bytes) -> list[Row]:
+    """List the nodes in the order of the text, each before its children."""
+    walk = Parser(load_grammar(grammar)).parse(source).walk()
+    rows: list[Row] = []
+    parent = 0
+    while node := walk.node:
+        if rows:
+            rows[parent].children.append(len(rows))
+        (top, left), (bottom, right) = node.start_point, node.end_point
+        kind = node.type, walk.field_name, node.is_named, node.is_extra
+        rows.append(Row(*kind, node.byte_range, (top, left), (bottom, right), parent, []))
+        if walk.goto_first_child():
+            parent = len(rows) - 1
+            continue
+        while not walk.goto_next_sibling():
+            if not walk.goto_parent():
+                return rows
+            parent = rows[parent].parent
+    return rows
 
 
 def count_tree_errors(grammar: str, text: str, max_seconds: float) -> int | None:

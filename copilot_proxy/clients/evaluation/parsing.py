@@ -1,15 +1,17 @@
 """Checks whether a file still parses once a suggestion is inserted."""
 
 import ast
+import math
 import warnings
 
-from tree_sitter import Node, Parser
-
-from copilot_proxy.languages.grammars import grammar_name, load_grammar
+from copilot_proxy.languages.grammars import grammar_name
+from copilot_proxy.languages.parser_process import ParserDied, ParserProcess
+from copilot_proxy.languages.trees import count_tree_errors
 
 # Programs only: a folder's prose and data would say little about a model for code.
 _EXTENSIONS = ".py .js .mjs .cjs .jsx .ts .tsx .go .java .rs .sh .c .h .cc .cpp .hpp"
 LANGUAGES = {ending: name for ending in _EXTENSIONS.split() if (name := grammar_name(ending))}
+_PARSER = ParserProcess(max_cpu_seconds=10)
 
 
 def still_parses(original: str, edited: str, extension: str) -> bool | None:
@@ -20,9 +22,13 @@ def still_parses(original: str, edited: str, extension: str) -> bool | None:
     if language == "python":  # Python's own parser also checks the indentation
         return _is_python(edited) if _is_python(original) else None
     # Grammars trip on some good code, so only new errors count.
-    parser = Parser(load_grammar(language))
-    before, after = (parser.parse(text.encode(errors="replace")) for text in (original, edited))
-    return _num_errors(after.root_node) <= _num_errors(before.root_node)
+    try:
+        before, after = (
+            _PARSER.call(count_tree_errors, language, text, math.inf) for text in (original, edited)
+        )
+    except ParserDied:
+        return None
+    return None if before is None or after is None else after <= before
 
 
 def _is_python(text: str) -> bool:
@@ -33,12 +39,3 @@ def _is_python(text: str) -> bool:
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return False
     return True
-
-
-def _num_errors(root: Node) -> int:
-    count, nodes = 0, [root]
-    while nodes:
-        node = nodes.pop()
-        count += node.is_error or node.is_missing
-        nodes += (child for child in node.children if child.has_error)
-    return count
