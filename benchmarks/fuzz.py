@@ -6,7 +6,6 @@ tree-sitter's child process is counted, but is no finding. Linux only.
 
 import argparse
 import io
-import logging
 import pickle
 import random
 import resource
@@ -21,6 +20,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import islice
+from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import NamedTuple
 
@@ -195,8 +195,7 @@ def main() -> None:
 
     resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
     signal.signal(signal.SIGPROF, _stop)
-    deaths: list[logging.LogRecord] = []
-    parser_process.logger.addFilter(lambda record: bool(deaths.append(record)))
+    parser_process.logger.addHandler(deaths := BufferingHandler(options.inputs + 1))
     has_findings = False
     with tempfile.TemporaryDirectory() as scratch:
         known = targets(Path(scratch, "input"))
@@ -208,11 +207,9 @@ def main() -> None:
                 if options.findings and outcome not in ("read", "refused"):
                     (options.findings / f"{name} {outcome}").write_bytes(data)
             has_findings |= not counts.keys() <= {"read", "refused"}
-            seconds = time.process_time() - start
-            print(
-                f"{name}: {dict(counts)}, {len(deaths)} parsers died, {seconds:.1f} s", flush=True
-            )
-            deaths.clear()
+            seconds, num_died = time.process_time() - start, len(deaths.buffer)
+            print(f"{name}: {dict(counts)}, {num_died} parsers died, {seconds:.1f} s", flush=True)
+            deaths.flush()
     sys.exit(has_findings)
 
 

@@ -59,7 +59,8 @@ class Pool:
     ) -> None:
         """`is_trusted` is asked for each request, after connecting and before sending."""
         is_socks = proxy is not None and proxy.startswith("socks")
-        self._http_proxy, self._socks_proxy = (None, proxy) if is_socks else (proxy, None)
+        self._http_proxy = None if is_socks else proxy
+        self._socks_proxy = proxy if is_socks else None
         self._is_trusted = is_trusted
         self._headers = {"Accept-Encoding": "identity", **headers}
         self._tls = tls

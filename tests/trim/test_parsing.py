@@ -7,6 +7,7 @@ from copilot_proxy.trim import parsing
 from copilot_proxy.trim.cursor import read_cursor
 from copilot_proxy.trim.outline import outline
 from copilot_proxy.trim.rules import Draft, trim
+from tests.scripted import ScriptedEngine, serving
 
 
 def cursor_in(buffer, language):
@@ -26,6 +27,14 @@ def test_a_scanner_that_crashes_does_so_once_for_a_suggestion_and_the_next_is_pa
     assert trimmed.text == "g(a)"
     assert len(caplog.messages) <= 1  # none, should the grammar be mended
     assert parsing.count_errors(cursor_in("x = ▮\n", "ruby"), "1 +* /") == 1
+
+
+def test_the_server_answers_a_request_that_crashes_a_scanner():
+    engine = ScriptedEngine("g(a)) b\n")
+    prompt, ruby = f"b = <<{'B' * 1019}\nf(", {"language": "ruby"}
+    with serving(engine) as server:
+        assert server.text(prompt=prompt, suffix=")\n", extra=ruby) == "g(a)"
+        assert server.http.get("/health").is_success
 
 
 def test_a_parse_that_runs_out_of_time_is_left_to_the_lexer(monkeypatch):
