@@ -14,6 +14,7 @@ from starlette.middleware.cors import CORSMiddleware
 from copilot_proxy.access.policy import Policy
 from copilot_proxy.api.dialects.body import Json
 from copilot_proxy.api.dialects.routes import dialect_routes
+from copilot_proxy.api.edits import edit_routes
 from copilot_proxy.api.middleware.errors import Failures, error_response
 from copilot_proxy.api.middleware.guard import EDITOR_ORIGINS, Guard
 from copilot_proxy.api.middleware.ids import RequestIds
@@ -22,6 +23,7 @@ from copilot_proxy.api.reference.document import DocumentedApi
 from copilot_proxy.api.stats import stats_routes
 from copilot_proxy.api.workspaces import workspace_routes
 from copilot_proxy.completion.completer import Completer
+from copilot_proxy.edits.predictor import EditPredictor
 from copilot_proxy.errors import Forbidden
 from copilot_proxy.monitoring.metrics import Metrics
 from copilot_proxy.usage.keeper import Keeper
@@ -59,8 +61,10 @@ def create_app(
     )
     app.add_exception_handler(HTTPException, error_response)
     app.state.ledger = ledger
-    app.include_router(dialect_routes(completer))
     app.include_router(stats_routes(ledger, keeper, policy.keyring))
+    predictor = EditPredictor(completer)
+    app.include_router(dialect_routes(completer, predictor))
+    app.include_router(edit_routes(predictor))
     app.include_router(workspace_routes(completer.projects))
     app.include_router(playground_routes(completer))
 

@@ -52,19 +52,17 @@ class Completer:
         self.engine = engine
         self.restraint = restraint or SuggestionPolicy()
         self.projects = projects
-        self._queue = engine if isinstance(engine, FairQueue) else FairQueue(engine)
+        self.queue = engine if isinstance(engine, FairQueue) else FairQueue(engine)
         self._family = family
         self._optimizations = optimizations
         self._latency_budget = latency_budget
         self._wake = wake
         self._layout: Layout | None = None
-        self._sessions = Sessions(self._queue)
+        self._sessions = Sessions(self.queue)
 
     async def start(self, request: CompletionRequest) -> Completion:
         """Plan a request's jobs, or raise InvalidRequest. No job runs until the deltas are read."""
-        if self._wake:
-            await self._wake()
-        model, caller = await self._queue.describe(), request.caller
+        model, caller = await self.ready_model(), request.caller
         layout = self._layout_for(model)
         workspaces = self.projects.visible(caller.workspaces) if self.projects else []
         session = self._sessions.of(caller.owner, caller.editor_id, model, workspaces)
@@ -123,9 +121,15 @@ class Completer:
             if choice.prompt.fuller_ids and model.abilities.background_work:
                 session.prefetcher.prefetch(choice.job, choice.prompt.fuller_ids)
 
+    async def ready_model(self) -> Model:
+        """Wake an engine that sleeps, and return what it serves."""
+        if self._wake:
+            await self._wake()
+        return await self.queue.describe()
+
     async def check_health(self) -> None:
         await self.engine.check_health()
-        self._layout_for(await self._queue.describe())
+        self._layout_for(await self.queue.describe())
 
     async def close(self) -> None:
         self._sessions.close()
@@ -151,7 +155,7 @@ class Completer:
         if self._layout is None or self._layout.tokenizer is not model.tokenizer:
             self._layout = Layout(model.tokenizer, choose_family(model, self._family))
             self._sessions.close()
-            self._sessions = Sessions(self._queue)
+            self._sessions = Sessions(self.queue)
             if self.projects:
                 self.projects.tokenize_with(model.tokenizer)
             if self.restraint.min_confidence and not model.abilities.logprobs:

@@ -26,11 +26,15 @@ class Timings(NamedTuple):
     generation: float
 
 
+def new_completion_id() -> str:
+    return f"cmpl-{secrets.token_hex(15)[:29]}"
+
+
 class Completion:
     def __init__(
         self, model: Model, request: CompletionRequest, prompts: Sequence[Writers]
     ) -> None:
-        self.id = f"cmpl-{secrets.token_hex(15)[:29]}"
+        self.id = new_completion_id()
         self.model = model
         self.request = request
         self.texts: dict[int, str] = {}  # the text sent so far, by choice

@@ -45,6 +45,10 @@ class SuggestionPolicy:
             return request.min_confidence
         return self.min_confidence if _is_typing(request) else 0.0
 
+    def is_quiet_in(self, language: str, path: str) -> bool:
+        file = PurePosixPath(path.replace("\\", "/").lower())
+        return not self.quiet_in.isdisjoint({language.lower(), file.name, file.suffix[1:]})
+
     def is_quiet(
         self, document: Document, request: CompletionRequest, *, was_undone: bool = False
     ) -> bool:
@@ -53,8 +57,7 @@ class SuggestionPolicy:
             return False
         if not (request.min_confidence or _is_typing(request)):
             return False
-        file = PurePosixPath(editor.path.replace("\\", "/").lower())
-        if self.quiet_in & {editor.language.lower(), file.name, file.suffix[1:]}:
+        if self.is_quiet_in(editor.language, editor.path):
             return True
         is_in_the_way = was_undone or _is_in_an_indent(cursor) or _is_before_a_word(cursor)
         has_threshold = self.min_confidence_for(request) > 0

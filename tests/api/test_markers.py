@@ -65,23 +65,11 @@ def test_a_repository_without_infill_markers_continues_its_last_file():
     assert marked == ("x =", "", editor)
 
 
-ZED_REWRITES = {
-    "zeta": "### Instruction:\nRewrite it.\n\n### User Excerpt:\n\n```a.py\n"
-    "<|editable_region_start|>\nx = <|user_cursor_is_here|>\n<|editable_region_end|>\n```\n\n"
-    "### Response:\n",
-    "zeta2": "<[fim-suffix]>\n<[fim-prefix]><filename>a.py\n<<<<<<< CURRENT\nx = <|user_cursor|>\n"
-    "=======\n<[fim-middle]>",
-    "zeta2 with Qwen's markers": "<|file_sep|>a.py\n<|fim_prefix|><<<<<<< CURRENT\n"
-    "x = <|user_cursor|>\n=======\n<|fim_suffix|>\n<|fim_middle|>",
-    "zeta2.1": "<[fim-suffix]>\n<[fim-prefix]><filename>a.py\n<|marker_1|>x = <|user_cursor|>\n"
-    "<|marker_2|>\n<[fim-middle]>",
-    "sweep": "<|file_sep|>original/a.py\nx\n<|file_sep|>current/a.py\nx =\n"
-    "<|file_sep|>updated/a.py\n",
-}
-
-
-@pytest.mark.parametrize("prompt", ZED_REWRITES.values(), ids=list(ZED_REWRITES))
-def test_zeds_rewrites_are_refused_with_the_setting_to_change(prompt):
+def test_a_rewrite_in_an_unknown_layout_is_refused_with_the_setting_to_change():
+    prompt = (  # Zed's zeta2 before May 2026
+        "<|file_sep|>a.py\n<|fim_prefix|><<<<<<< CURRENT\n"
+        "x = <|user_cursor|>\n=======\n<|fim_suffix|>\n<|fim_middle|>"
+    )
     with pytest.raises(InvalidRequest, match='prompt_format to "star_coder"'):
         read_markers(prompt)
     assert read_markers(f"<fim_prefix>{prompt}<fim_suffix><fim_middle>").prefix == prompt

@@ -28,7 +28,7 @@ _FIRST_MARKER = re.compile(r"<[^<>\s]+>")
 _FILE = re.compile(r"<\|file_sep\|>|<file_sep>|<\|file_separator\|>|<filename>")
 _REPO = re.compile(r"<\|?repo_name\|?>(.*)")
 
-# Zed's `zeta` and `sweep` formats: how such a prompt begins, and what gives it away.
+# Zed's rewrites that `zed.py` has not read: how such a prompt begins, and what gives it away.
 _REWRITES = [
     ("### Instruction:\n", "<|user_cursor_is_here|>"),
     ("<[fim-suffix]>", "<|user_cursor|>"),
@@ -36,7 +36,7 @@ _REWRITES = [
     ("<|file_sep|>", "\n<|file_sep|>updated/"),
 ]
 NO_REWRITES = (
-    "prompt: it asks for code to be rewritten, and this server only inserts code. In Zed, set "
+    "prompt: it asks for a rewrite in a layout that this server does not know. In Zed, set "
     'edit_predictions.open_ai_compatible_api.prompt_format to "star_coder".'
 )
 

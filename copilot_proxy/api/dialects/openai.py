@@ -15,7 +15,7 @@ from copilot_proxy.api.dialects.lacking import NEUTRAL_VALUES
 from copilot_proxy.api.dialects.markers import read_markers
 from copilot_proxy.completion.completion import Completion
 from copilot_proxy.completion.request import CompletionRequest, Delta, Editor, Usage
-from copilot_proxy.engines.base import Sampling
+from copilot_proxy.engines.base import Model, Sampling
 from copilot_proxy.errors import BodyTooLarge, InvalidRequest
 
 MAX_PROMPTS = 64
@@ -182,12 +182,13 @@ class CompletionBody(SamplingFields):
 
     async def events(self, completion: Completion) -> AsyncGenerator[Json, None]:
         include_usage = self.stream_options.include_usage
-        envelope = _envelope(completion) | ({"usage": None} if include_usage else {})
+        shared = envelope(completion.id, completion.model)
+        shared |= {"usage": None} if include_usage else {}
         async with aclosing(completion.deltas()) as deltas:
             async for delta in deltas:
-                yield envelope | {"choices": [_choice(completion, [delta])]}
+                yield shared | {"choices": [_choice(completion, [delta])]}
         if include_usage:
-            yield envelope | {"choices": [], "usage": _usage(completion.usage)}
+            yield shared | {"choices": [], "usage": _usage(completion.usage)}
 
     def _as_from_editor(self) -> tuple[Prompts, str | None, Editor | None]:
         if self.extra is not None:
@@ -221,15 +222,16 @@ async def whole_reply(completion: Completion) -> Json:
         async for delta in deltas:
             parts[delta.index].append(delta)
     choices = [_choice(completion, parts[index]) for index in sorted(parts)]
-    return _envelope(completion) | {"choices": choices, "usage": _usage(completion.usage)}
+    usage = _usage(completion.usage)
+    return envelope(completion.id, completion.model) | {"choices": choices, "usage": usage}
 
 
-def _envelope(completion: Completion) -> Json:
+def envelope(completion_id: str, model: Model) -> Json:
     return {
-        "id": completion.id,
+        "id": completion_id,
         "object": "text_completion",
         "created": int(time.time()),
-        "model": completion.model.name,
+        "model": model.name,
     }
 
 

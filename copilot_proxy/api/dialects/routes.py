@@ -15,11 +15,13 @@ from copilot_proxy.api.dialects.ollama import OllamaBody
 from copilot_proxy.api.dialects.openai import CompletionBody
 from copilot_proxy.api.dialects.openapi import document_body
 from copilot_proxy.api.dialects.tabby import TabbyBody
+from copilot_proxy.api.dialects.zed import read_rewrite
 from copilot_proxy.api.reference import samples
 from copilot_proxy.api.responses import event_stream, whole_json
 from copilot_proxy.completion.completer import Completer
 from copilot_proxy.completion.completion import Completion
 from copilot_proxy.completion.request import Caller, Editor
+from copilot_proxy.edits.predictor import EditPredictor
 from copilot_proxy.usage.ledger import Ledger
 
 Body = ChatBody | CompletionBody | InfillBody | TabbyBody
@@ -29,7 +31,7 @@ TRUNCATION_HEADERS = ("X-Prompt-Truncated", "X-Suffix-Truncated")
 
 
 async def answer(completer: Completer, http: Request, body: Body) -> Response:
-    request, caller = body.to_request(), _caller(http)
+    request, caller = body.to_request(), caller_of(http)
     is_editor = request.identifies_editor or caller.names_editor
     completion = await completer.start(replace(request, caller=caller, identifies_editor=is_editor))
     http.state.completion = completion  # for the log and the metrics
@@ -43,14 +45,18 @@ async def answer(completer: Completer, http: Request, body: Body) -> Response:
     return response
 
 
-def dialect_routes(completer: Completer) -> APIRouter:
+def dialect_routes(completer: Completer, predictor: EditPredictor) -> APIRouter:
     router = APIRouter()
     openai_body = document_body(CompletionBody, *samples.COMPLETION)
 
     @router.post("/v1/completions", openapi_extra=openai_body)
     async def complete(request: Request) -> Response:
         """OpenAI's body. Tabby's `segments` and Ollama's `options` are understood too."""
-        return await answer(completer, request, _in_its_dialect(await read_json(request)))
+        body = _in_its_dialect(await read_json(request))
+        if isinstance(body, CompletionBody) and (rewrite := read_rewrite(body)):
+            reply = rewrite.reply(predictor, completer, caller_of(request))
+            return await whole_json(request, reply, {})
+        return await answer(completer, request, body)
 
     @router.post("/v1/engines/{engine:path}/completions", openapi_extra=openai_body)
     async def complete_with_engine(engine: str, request: Request) -> Response:
@@ -126,7 +132,7 @@ async def _then(
         finish()
 
 
-def _caller(http: Request) -> Caller:
+def caller_of(http: Request) -> Caller:
     def is_set(header: str) -> bool:
         return http.headers.get(header, "").lower() == "true"
 

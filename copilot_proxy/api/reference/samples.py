@@ -29,6 +29,25 @@ INFILL: Exchange = (
     },
     {"content": " np", "tokens_predicted": 1},
 )
+NEXT_EDIT: Exchange = (
+    {
+        "path": "cart.py",
+        "text": "def total(rows):\n    return sum(items)\n",
+        "line": 0,
+        "history": [{"path": "cart.py", "text": "def total(items):\n    return sum(items)\n"}],
+    },
+    {
+        "edit": {
+            "id": "9f2c41d07be3a6c8",
+            "path": "cart.py",
+            "line": 1,
+            "old": "    return sum(items)\n",
+            "new": "    return sum(rows)\n",
+            "source": "rename",
+            "confidence": 0.9,
+        }
+    },
+)
 TOKENIZE: Exchange = (
     {"prompt": "import numpy"},
     {"tokens": [2017, 6772], "count": 2, "max_model_len": 1024, "token_strs": None},

@@ -6,10 +6,10 @@ from contextlib import suppress
 
 from anyio import to_thread
 
-from copilot_proxy.clients.lsp.proxy import NoSuggestions, Proxy, Question, Suggestion
+from copilot_proxy.clients.lsp.proxy import NoSuggestions, Offer, Proxy, Question, Suggestion
 from copilot_proxy.clients.lsp.status import Status
 from copilot_proxy.errors import SetupError
-from copilot_proxy.network.client import Endpoint
+from copilot_proxy.network.client import Body, Endpoint
 from copilot_proxy.service.control import start_for_editor
 from copilot_proxy.service.running import find_server
 
@@ -29,6 +29,10 @@ class Connection:
         self._start_failure: NoSuggestions | None = None
         self._is_checked = asyncio.Event()
         self._needs_key = False
+
+    @property
+    def is_on_this_machine(self) -> bool:
+        return self._proxy.is_on_this_machine
 
     async def open(self) -> None:
         """Only this starts a server, so one that the user stops stays stopped."""
@@ -56,6 +60,13 @@ class Connection:
             return []
         self._report(None)
         return suggestions
+
+    async def next_edit(self, body: Body) -> Offer | None:
+        """Failures are left for ghost text to report: an older server lacks only this route."""
+        with suppress(NoSuggestions):
+            await self._locate()
+            return await self._proxy.next_edit(body)
+        return None
 
     async def _locate(self) -> None:
         """The user's server may have stopped, or have been started again on another port."""

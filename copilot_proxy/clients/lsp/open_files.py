@@ -41,9 +41,20 @@ class OpenFiles:
         self._server = server
         self._disabled_languages = disabled_languages
 
+    @property
+    def encoding(self) -> str:
+        return encoding_of(self._server.workspace)
+
     def find(self, uri: str) -> TextDocument | None:
         document = self._server.workspace.text_documents.get(unquote(uri))
         return document if document and self._is_enabled(document) else None
+
+    def all(self) -> list[TextDocument]:
+        """Return the open documents, in the order in which they were opened."""
+        return list(filter(self._is_enabled, self._server.workspace.text_documents.values()))
+
+    def is_cell(self, document: TextDocument) -> bool:
+        return bool(self._cells_beside(document)) or "#" in document.uri
 
     def folder_of(self, uri: str) -> str | None:
         """Return the URI of the innermost of the editor's folders that holds a file."""
@@ -60,7 +71,7 @@ class OpenFiles:
 
     def sides(self, document: TextDocument, position: types.Position) -> Sides:
         """In a notebook, the earlier cells lead the prefix and the later ones follow the suffix."""
-        prefix, suffix = split_at(document.source, position, encoding_of(self._server.workspace))
+        prefix, suffix = split_at(document.source, position, self.encoding)
         if document not in (cells := self._cells_beside(document)):
             return Sides(prefix, suffix)
         here = cells.index(document)
@@ -87,7 +98,7 @@ class OpenFiles:
                 else str(PurePosixPath(ELSEWHERE, name.repo, name.path))
             )
             if len(text := BETWEEN_CELLS.join(parts)) <= MAX_OTHER_LENGTH:
-                files[shown] = OtherFile(name, _cleaned(name.path, text))
+                files[shown] = OtherFile(name, cleaned(name.path, text))
         return files
 
     def _is_enabled(self, document: TextDocument) -> bool:
@@ -112,7 +123,8 @@ class OpenFiles:
 
 
 @lru_cache(maxsize=2 * MAX_OTHER_FILES)
-def _cleaned(path: str, text: str) -> str:
+def cleaned(path: str, text: str) -> str:
+    """Return another file's text as it may be sent: with line feeds, and without secret values."""
     return blank_secrets(path, with_line_feeds(text))
 
 

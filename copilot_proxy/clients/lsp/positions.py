@@ -47,6 +47,12 @@ def offset_of(text: str, position: Position, encoding: str) -> int:
     return start + num_whole + bool(has_part)
 
 
+def position_of(text: str, offset: int, encoding: str) -> Position:
+    """The text's line ends are line feeds."""
+    line_start = text.rfind("\n", 0, offset) + 1
+    return Position(text.count("\n", 0, offset), count_units(text[line_start:offset], encoding))
+
+
 def split_at(text: str, position: Position, encoding: str) -> Sides:
     """Split a text at a position, and turn its line ends into line feeds."""
     offset = offset_of(text, position, encoding)

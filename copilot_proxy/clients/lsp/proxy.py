@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Literal, NamedTuple, TypeVar
 
 import httpx
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, NonNegativeInt, ValidationError
 
 from copilot_proxy.clients.lsp.open_files import Name
 from copilot_proxy.clients.lsp.positions import Sides
@@ -52,6 +52,21 @@ class _Choice(BaseModel):
 class _Completion(BaseModel):
     id: str = ""
     choices: list[_Choice]
+
+
+class Offer(BaseModel):
+    """A next edit: whole lines in place of those that begin at `line`."""
+
+    id: str
+    path: str
+    line: NonNegativeInt
+    old: str
+    new: str
+    source: str
+
+
+class _NextEdit(BaseModel):
+    edit: Offer | None
 
 
 class _Models(BaseModel):
@@ -105,6 +120,9 @@ class Proxy:
             for index, choice in enumerate(reply.choices)
             if choice.text
         ]
+
+    async def next_edit(self, body: Body) -> Offer | None:
+        return (await self._call("/v1/next-edit", body, _NextEdit)).edit
 
     async def report(
         self, event: Literal["view", "select"], completion_id: str, index: int

@@ -1,11 +1,13 @@
 """The language server: which message does what."""
 
 from importlib.metadata import version
+from typing import Any
 
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
 from copilot_proxy.clients.lsp.items import ACCEPTED
+from copilot_proxy.clients.lsp.next_edit import ACCEPTED_EDIT, INLINE_EDIT, REFUSED_EDIT
 from copilot_proxy.clients.lsp.protocol import Protocol
 from copilot_proxy.clients.lsp.proxy import Proxy
 from copilot_proxy.clients.lsp.session import EditorSession
@@ -36,6 +38,22 @@ def create_server(url: str | None, api_key: str | None, *, uses_menu: bool) -> L
     @server.command(ACCEPTED)
     async def accepted(completion_id: str, choice_index: int) -> None:
         await proxy.report("select", completion_id, choice_index)
+
+    @server.command(ACCEPTED_EDIT)
+    def accepted_edit(offer_id: str) -> None:
+        """The change itself has told us. Clients still need a command that they can run."""
+
+    @server.command(REFUSED_EDIT)
+    def refused_edit(offer_id: str) -> None:
+        session.next_edits.history.refused.append(offer_id)
+
+    @server.feature(INLINE_EDIT)
+    async def inline_edit(params: Any) -> dict[str, object]:
+        return {"edits": await session.next_edits.find(params)}
+
+    @server.feature(types.TEXT_DOCUMENT_DID_CHANGE)
+    def change_file(params: types.DidChangeTextDocumentParams) -> None:
+        session.changed(params)
 
     @server.feature(types.TEXT_DOCUMENT_DID_OPEN)
     def open_file(params: types.DidOpenTextDocumentParams) -> None:

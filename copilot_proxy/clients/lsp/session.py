@@ -14,12 +14,13 @@ from pygls.workspace import TextDocument
 from copilot_proxy.clients.lsp.connection import Connection
 from copilot_proxy.clients.lsp.consent import Consent
 from copilot_proxy.clients.lsp.items import InsertionPoint, ghost_text, menu_entry
+from copilot_proxy.clients.lsp.next_edit import Client, NextEdits
 from copilot_proxy.clients.lsp.open_files import OpenFiles
 from copilot_proxy.clients.lsp.positions import Sides, line_end_of
-from copilot_proxy.clients.lsp.protocol import encoding_of
 from copilot_proxy.clients.lsp.proxy import Proxy
 from copilot_proxy.clients.lsp.status import Status
 from copilot_proxy.clients.lsp.suggester import Suggester
+from copilot_proxy.clients.lsp.verdicts import Verdicts
 from copilot_proxy.network.client import Endpoint
 
 
@@ -28,6 +29,7 @@ class Options(BaseModel, alias_generator=to_camel):
 
     has_status_bar: bool = False
     is_trusted: bool = True
+    draws_next_edits: bool = False
     disabled_languages: frozenset[str] = frozenset()
 
 
@@ -42,31 +44,46 @@ class EditorSession:
     ) -> None:
         options = _read_options(params)
         status = Status(server, has_status_bar=options.has_status_bar)
+        verdicts = Verdicts()
         self._server = server
         self._proxy = proxy
         self._files = OpenFiles(server, options.disabled_languages)
         self._connection = Connection(proxy, status, named, api_key)
-        self._suggester = Suggester(self._files, self._connection, status)
+        self._suggester = Suggester(self._files, self._connection, status, verdicts)
         self._consent = Consent(server, status)
         self._is_trusted = options.is_trusted
         # Neovim splits a suggestion at line feeds, and would show each carriage return as ^M.
         self._keeps_line_ends = not (params.client_info and params.client_info.name == "Neovim")
+        client = Client(
+            draws_next_edits=options.draws_next_edits,
+            keeps_line_ends=self._keeps_line_ends,
+        )
+        self.next_edits = NextEdits(self._files, self._connection, verdicts, client)
         self._chores: set[asyncio.Task[None]] = set()
 
     def connect(self) -> None:
         self._meanwhile(self._connection.open())
 
     def opened(self, uri: str) -> None:
+        if document := self._files.find(uri):
+            self.next_edits.history.opened(document.uri, document.source)
         if self._is_trusted and (folder := self._files.folder_of(uri)):
             self._meanwhile(self._offer_to_index(folder))
 
+    def changed(self, params: types.DidChangeTextDocumentParams) -> None:
+        self.next_edits.cancel()
+        if document := self._files.find(params.text_document.uri):
+            self.next_edits.history.changed(document.uri, document.source, params.content_changes)
+
     def closed(self, uri: str) -> None:
+        self.next_edits.history.closed(uri)
         self._suggester.forget(uri)
 
     async def complete_inline(
         self, params: types.InlineCompletionParams
     ) -> types.InlineCompletionList | None:
         """Return None if superseded: Neovim shows the list that arrives last, even an empty one."""
+        self.next_edits.cancel()
         if not (document := self._files.find(params.text_document.uri)):
             return types.InlineCompletionList([])
         is_by_hand = params.context.trigger_kind == types.InlineCompletionTriggerKind.Invoked
@@ -107,7 +124,7 @@ class EditorSession:
         return InsertionPoint(
             position=position,
             sides=sides,
-            encoding=encoding_of(self._server.workspace),
+            encoding=self._files.encoding,
             line_end=line_end_of(document.source) if self._keeps_line_ends else "\n",
         )
 

@@ -1,32 +1,31 @@
 """Asks the server for suggestions at a position, and sends it only what may be read."""
 
 import asyncio
-import time
 from collections import defaultdict
 from pathlib import Path
 
 from pygls.workspace import TextDocument
 
-from copilot_proxy.access.readable import why_left_out, why_private
+from copilot_proxy.access.readable import why_private
 from copilot_proxy.clients.lsp.connection import Connection
 from copilot_proxy.clients.lsp.neighbours import Neighbours
-from copilot_proxy.clients.lsp.open_files import Name, OpenFiles
+from copilot_proxy.clients.lsp.open_files import OpenFiles
 from copilot_proxy.clients.lsp.positions import Sides
 from copilot_proxy.clients.lsp.proxy import ALTERNATIVES, BEST_GUESS, SURE, Question, Suggestion
 from copilot_proxy.clients.lsp.relevance import Passage
 from copilot_proxy.clients.lsp.status import Status
-
-VERDICT_SECONDS = 30  # for which git's word on a file is kept
+from copilot_proxy.clients.lsp.verdicts import Verdicts
 
 
 class Suggester:
-    def __init__(self, files: OpenFiles, connection: Connection, status: Status) -> None:
+    def __init__(
+        self, files: OpenFiles, connection: Connection, status: Status, verdicts: Verdicts
+    ) -> None:
         self._files = files
         self._connection = connection
         self._status = status
         self._neighbours: dict[str, Neighbours] = defaultdict(Neighbours)
-        self._may_be_read: dict[Name, bool] = {}
-        self._judged_at = time.monotonic()
+        self._verdicts = verdicts
         self._latest: asyncio.Task[list[Suggestion]] | None = None
 
     def forget(self, uri: str) -> None:
@@ -65,19 +64,11 @@ class Suggester:
 
     async def _passages(self, document: TextDocument, sides: Sides) -> list[Passage]:
         """Choose passages of other open files. Only those are judged, since that runs git."""
-        if time.monotonic() - self._judged_at > VERDICT_SECONDS:
-            self._may_be_read, self._judged_at = {}, time.monotonic()
-        others, verdicts = self._files.others(document), self._may_be_read
+        others = self._files.others(document)
         while True:
-            texts = {path: f.text for path, f in others.items() if verdicts.get(f.name, True)}
+            texts = {
+                path: file.text for path, file in others.items() if self._verdicts.allows(file.name)
+            }
             passages = self._neighbours[document.uri].choose(sides, texts)
-            names = [others[passage.path].name for passage in passages]
-            for name in (name for name in names if name.absolute_path):
-                file = Path(name.absolute_path)
-                if name not in verdicts:
-                    root = Path(name.root or file.anchor)
-                    verdicts[name] = not await asyncio.to_thread(why_left_out, file, root)
-                elif why_private(file):  # a new line in our own ignore file holds at once
-                    verdicts[name] = False
-            if all(verdicts.get(name, True) for name in names):
+            if all([await self._verdicts.may_be_read(others[p.path].name) for p in passages]):
                 return passages

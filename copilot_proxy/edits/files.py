@@ -1,0 +1,69 @@
+"""A source file as the sources of candidates read it: by lines, by names and by syntax."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import cached_property
+
+from rapidfuzz import fuzz, process
+from tree_sitter import Node, Parser, Tree
+
+from copilot_proxy.languages.grammars import grammar_name, load_grammar
+
+_TOP_LEVEL = re.compile(r"\n\n(?=[\w@#/])")
+
+
+class SourceFile:
+    def __init__(self, path: str, text: str, language: str = "") -> None:
+        self.path, self.text = path, text
+        self.lines = text.split("\n")
+        self.grammar = grammar_name(path, language)
+        self._trees: dict[int, Tree] = {}
+
+    def line(self, number: int) -> str:
+        """Empty beyond either end."""
+        return self.lines[number] if 0 <= number < len(self.lines) else ""
+
+    def find(self, pattern: re.Pattern[str]) -> Iterator[tuple[int, int]]:
+        """The line and column of each match."""
+        line = offset = 0
+        for match in pattern.finditer(self.text):
+            line += self.text.count("\n", offset, match.start())
+            offset = match.start()
+            yield line, offset - self.text.rfind("\n", 0, offset) - 1
+
+    def lines_like(self, line: str, min_similarity: float) -> list[int]:
+        found = process.extract(
+            line.strip(),
+            self._stripped,
+            scorer=fuzz.ratio,
+            score_cutoff=100 * min_similarity,
+            limit=None,
+        )
+        return [number for _, _, number in found]
+
+    def node_at(self, line: int, column: int) -> Node | None:
+        """None in a language that has no grammar."""
+        if not self.grammar:
+            return None
+        part = bisect_right(self._part_starts, line)
+        if part not in self._trees:
+            first, stop = [*self._part_starts, len(self.lines)][part - 1 : part + 1]
+            # The empty lines in front give each node its true row.
+            text = "\n" * first + "\n".join(self.lines[first:stop]) + "\n"
+            self._trees[part] = Parser(load_grammar(self.grammar)).parse(text.encode())
+        at = len(self.line(line)[:column].encode())
+        return self._trees[part].root_node.descendant_for_point_range((line, at), (line, at + 1))
+
+    def column_of(self, point: tuple[int, int]) -> int:
+        """The parser counts bytes."""
+        return len(self.line(point[0]).encode()[: point[1]].decode())
+
+    @cached_property
+    def _stripped(self) -> list[str]:
+        return [line.strip() for line in self.lines]
+
+    @cached_property
+    def _part_starts(self) -> list[int]:
+        """Top-level statements are parsed one by one: a long file would take 100 ms."""
+        return [0, *(line + 2 for line, _ in self.find(_TOP_LEVEL))]
