@@ -1,0 +1,1 @@
+"""`copilot-proxy bench --commits`: makes real commits again, by hand, in an editor."""
