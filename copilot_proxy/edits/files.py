@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from rapidfuzz import fuzz, process
-from tree_sitter import Node, Parser, Tree
 
-from copilot_proxy.languages.grammars import grammar_name, load_grammar
+from copilot_proxy.languages.grammars import grammar_name
+from copilot_proxy.languages.nodes import Node, parse
 
 _TOP_LEVEL = re.compile(r"\n\n(?=[\w@#/])")
 
@@ -18,7 +18,7 @@ class SourceFile:
         self.path, self.text = path, text
         self.lines = text.split("\n")
         self.grammar = grammar_name(path, language)
-        self._trees: dict[int, Tree] = {}
+        self._trees: dict[int, Node] = {}
 
     def line(self, number: int) -> str:
         """Empty beyond either end."""
@@ -43,7 +43,7 @@ class SourceFile:
         return [number for _, _, number in found]
 
     def node_at(self, line: int, column: int) -> Node | None:
-        """None in a language that has no grammar."""
+        """None in a language that has no grammar, or a file that has killed the parser."""
         if not self.grammar:
             return None
         part = bisect_right(self._part_starts, line)
@@ -51,9 +51,12 @@ class SourceFile:
             first, stop = [*self._part_starts, len(self.lines)][part - 1 : part + 1]
             # The empty lines in front give each node its true row.
             text = "\n" * first + "\n".join(self.lines[first:stop]) + "\n"
-            self._trees[part] = Parser(load_grammar(self.grammar)).parse(text.encode())
+            if not (root := parse(self.grammar, text)):
+                self.grammar = None  # or each further question would cost another crash
+                return None
+            self._trees[part] = root
         at = len(self.line(line)[:column].encode())
-        return self._trees[part].root_node.descendant_for_point_range((line, at), (line, at + 1))
+        return self._trees[part].descendant_for_point_range((line, at), (line, at + 1))
 
     def column_of(self, point: tuple[int, int]) -> int:
         """The parser counts bytes."""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from tree_sitter import Node
+from copilot_proxy.languages.nodes import Node
 
 _FUNCTION = re.compile(r"function|method|lambda|closure|func_literal|constructor")
 _BINDS = re.compile(

@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from math import log
 from typing import NamedTuple
 
-from tree_sitter import Node
-
 from copilot_proxy.edits.candidate import Candidate
 from copilot_proxy.edits.files import SourceFile
 from copilot_proxy.edits.history import Edit
 from copilot_proxy.edits.scene import Scene
 from copilot_proxy.edits.tokens import NAME, indent_of, names_in, whole_word
 from copilot_proxy.edits.tree import ancestors, function_around, text_of
+from copilot_proxy.languages.nodes import Node
 
 MAX_FILES_PARSED = 4
 
