@@ -1,7 +1,7 @@
 """Whole syntax trees, made in a child process and copied here. Their names are tree-sitter's."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from copilot_proxy.languages.parser_process import ParserDied, ParserProcess
 from copilot_proxy.languages.trees import Row, list_nodes
@@ -17,7 +17,7 @@ class Point(NamedTuple):
 
 class _Tree(NamedTuple):
     source: bytes
-    rows: list[Row]
+    rows: list[tuple[Any, ...]]
 
 
 def parse(grammar: str, text: str) -> "Node | None":
@@ -35,7 +35,7 @@ class Node:
     _index: int
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Node) and self._row is other._row
+        return isinstance(other, Node) and self._tree is other._tree and self._index == other._index
 
     @property
     def type(self) -> str:
@@ -81,22 +81,18 @@ class Node:
         return next((child for child in self.children if child._row.field == name), None)
 
     def field_name_for_child(self, number: int) -> str | None:
-        return self._tree.rows[self._row.children[number]].field
+        return self.children[number]._row.field
 
     def descendant_for_point_range(self, start: tuple[int, int], end: tuple[int, int]) -> "Node":
         """Return the smallest node that spans the range."""
-        rows, index = self._tree.rows, self._index
-        while inner := [
-            child
-            for child in rows[index].children
-            if rows[child].start <= start and end <= rows[child].end
-        ]:
-            index = inner[0]
-        return Node(self._tree, index)
+        node = self
+        while inner := [c for c in node.children if c._row.start <= start and end <= c._row.end]:
+            node = inner[0]
+        return node
 
     @property
     def _row(self) -> Row:
-        return self._tree.rows[self._index]
+        return Row._make(self._tree.rows[self._index])
 
     @property
     def _named_siblings(self) -> list["Node"]:

@@ -4,7 +4,7 @@ import math
 import re
 import time
 from functools import cache, lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tree_sitter import Node, Parser, Query, QueryCursor
 
@@ -53,24 +53,25 @@ class Row(NamedTuple):
     children: list[int]
 
 
-def list_nodes(grammar: str, source: bytes) -> list[Row]:
-    """List the nodes in the order of the text, each before its children."""
+def list_nodes(grammar: str, source: bytes) -> list[tuple[Any, ...]]:
+    """List the nodes, each before its children, as bare tuples: a Row is slow to pickle."""
     walk = Parser(load_grammar(grammar)).parse(source).walk()
-    rows: list[Row] = []
-    parent = 0
+    rows: list[tuple[Any, ...]] = []
+    ancestors: list[tuple[int, list[int]]] = [(0, [])]  # the index and children of each
     while node := walk.node:
-        if rows:
-            rows[parent].children.append(len(rows))
-        (top, left), (bottom, right) = node.start_point, node.end_point
+        parent, siblings = ancestors[-1]
+        siblings.append(index := len(rows))
+        children: list[int] = []
         kind = node.type, walk.field_name, node.is_named, node.is_extra
-        rows.append(Row(*kind, node.byte_range, (top, left), (bottom, right), parent, []))
+        place = node.byte_range, tuple(node.start_point), tuple(node.end_point)
+        rows.append((*kind, *place, parent, children))
         if walk.goto_first_child():
-            parent = len(rows) - 1
+            ancestors.append((index, children))
             continue
         while not walk.goto_next_sibling():
             if not walk.goto_parent():
                 return rows
-            parent = rows[parent].parent
+            ancestors.pop()
     return rows
 
 
