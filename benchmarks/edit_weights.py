@@ -2,6 +2,7 @@
 
 It makes each repository's small commits with the present weights, and notes of every candidate
 whether it was right. Give it only the repositories to fit on, never those to report on.
+With --score it fits nothing, and prints what the weights alone offer, with no model as judge.
 """
 
 import argparse
@@ -63,7 +64,10 @@ class CloseCase(NamedTuple):
 class RecordingEditor:
     """Stands for the language server and the server, and notes every candidate."""
 
-    def __init__(self, commit: Commit, project: Mapping[str, str], habits: Habits) -> None:
+    def __init__(
+        self, commit: Commit, project: Mapping[str, str], habits: Habits, takes_notes: bool
+    ) -> None:
+        self._takes_notes = takes_notes
         self.person = Person(commit, self, habits)
         self.examples: list[Example] = []
         self._sha, self._project, self._num_asked = commit.sha, project, 0
@@ -102,6 +106,7 @@ class RecordingEditor:
                 versions_of(candidate, scene),
             )
             for candidate, offer in offers.items()
+            if self._takes_notes
         )
         # Evidence that is new since the last fit counts for nothing in this run.
         weights = {c.source: defaultdict(float, ranking.WEIGHTS.get(c.source, {})) for c in offers}
@@ -139,7 +144,7 @@ def _as_suggestion(scene: Scene, candidate: Candidate) -> Suggestion:
 
 
 def record(
-    repository: Path, commits: Sequence[Commit]
+    repository: Path, commits: Sequence[Commit], *, is_for_fitting: bool
 ) -> Iterator[tuple[CommitTally, list[Example]]]:
     with tempfile.TemporaryDirectory() as scratch:
         tree = WorkTree(repository, Path(scratch, "project"))
@@ -147,8 +152,9 @@ def record(
             tree.check_out_parent(commit)
             files = sorted(source_files(tree.folder))
             project = {f.relative_to(tree.folder).as_posix(): read_source(f) for f in files}
-            habits = Habits(uses_ghost_text=False, works_upwards=not number % UPWARDS_EVERY)
-            editor = RecordingEditor(commit, project | dict(commit.before), habits)
+            is_upwards = is_for_fitting and not number % UPWARDS_EVERY
+            habits = Habits(uses_ghost_text=False, works_upwards=is_upwards)
+            editor = RecordingEditor(commit, project | dict(commit.before), habits, is_for_fitting)
             yield asyncio.run(editor.person.make_commit()), editor.examples
 
 
@@ -209,6 +215,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("repositories", nargs="+", type=Path, help="folders of git repositories")
     parser.add_argument("--commits", type=int, default=400, help="from each repository")
+    parser.add_argument("--since", help="only commits after this date")
+    parser.add_argument("--score", action="store_true", help="only score the present weights")
     parser.add_argument("--output", type=Path, default=WEIGHTS_FILE)
     parser.add_argument("--model", default="smollm2-135m", help="the judge")
     options = parser.parse_args()
@@ -216,11 +224,15 @@ def main() -> None:
     tallies: list[CommitTally] = []
     examples: list[Example] = []
     for repository in options.repositories:
-        commits = choose_commits(repository, options.commits, seed=0, since=None, max_keys=None)
-        for tally, found in record(repository, commits):
+        commits = choose_commits(
+            repository, options.commits, seed=0, since=options.since, max_keys=None
+        )
+        for tally, found in record(repository, commits, is_for_fitting=not options.score):
             tallies.append(tally)
             examples += found
-    print_summary("with the earlier weights", summarise(tallies))
+    print_summary("the present weights", summarise(tallies))
+    if options.score:
+        return
     sources = sorted({example.candidate.source for example in examples})
     weights = {s: fit([each for each in examples if each.candidate.source == s]) for s in sources}
     weights["judge"] = asyncio.run(fit_judge(close_cases(examples, weights), options.model))
