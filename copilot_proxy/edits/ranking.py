@@ -19,7 +19,6 @@ from copilot_proxy.edits.sources import (
     rename,
     similar_block,
     similar_line,
-    unused_import,
 )
 from copilot_proxy.edits.tokens import bracket_depth, similarity
 
@@ -29,7 +28,6 @@ SOURCES = (
     similar_block,
     argument,
     missing_import,
-    unused_import,
     indentation,
     leftover,
 )

@@ -82,16 +82,6 @@ CASES = {
         'package a\n\nimport (\n\t"fmt"\n⟦→\t"strings"\n⟧\t"time"\n)\n\n'
         "var x = «1→strings.ToUpper(y)»\n",
     ),
-    "a whole statement": (
-        "unused-import",
-        "a.py",
-        "import os\n⟦import sys\n→⟧\n«print(sys.argv)\n→»print(os.name)\n",
-    ),
-    "one of a list": (
-        "unused-import",
-        "a.rs",
-        "use std::{⟦fs, →⟧io};\n\nfn f() {\n«    fs::read(p);\n→»    io::stdin();\n}\n",
-    ),
     "under a new condition": (
         "indentation",
         "a.py",
@@ -123,7 +113,6 @@ def test_the_likeliest_candidate(source, path, marked):
 @pytest.mark.parametrize(
     "marked",
     [
-        "«→import json\n»x = 1\n",  # it is not used yet, but the user has just written it
         "def f(a«→, b=1»):\n    pass\n\n\nf(1)\n",
         "«→json = {}\nprint(json.get(1))\n»",
     ],

@@ -1,4 +1,4 @@
-"""Reads a file's import statements, for the two sources that add and remove them."""
+"""Reads a file's import statements."""
 
 import re
 from dataclasses import dataclass
