@@ -1,4 +1,4 @@
-"""Lines that the user has added, deleted or replaced, done again where the code is alike."""
+"""Lines that the user has deleted or replaced, dealt with in the same way where they recur."""
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -18,24 +18,15 @@ NUM_NEIGHBOURS = 3
 
 def propose(scene: Scene) -> Iterator[Candidate]:
     for cause in {_rule(edit): edit for edit in reversed(scene.latest_edits)}.values():
-        old, new = _rule(cause)
         is_small = max(len(cause.old), len(cause.new)) <= MAX_LINES
-        if cause.is_change or not (is_small and names_in(old + new)):
+        offset = next((at for at, line in enumerate(cause.old) if names_in([line])), None)
+        if cause.is_change or not is_small or offset is None:
             continue
-        own = scene.file(cause.path)
-        above, below = _neighbours(own, cause.line, cause.stop)
-        # Each anchor is a line to look for, and how far above it the edit begins.
-        anchors = [(line, at) for at, line in enumerate(cause.old) if names_in([line])][:1] or [
-            (own.line(at), at - cause.line - len(cause.new) * (at >= cause.stop))
-            for at in above[:1] + below[:1]
-        ]
-        word = max(names_in(line for line, _ in anchors), key=len, default="")
-        for file in scene.files_to_edit(cause, word):
-            for anchor, offset in anchors:
-                alike = file.lines_like(anchor, MIN_SIMILARITY) if names_in([anchor]) else []
-                for line in scene.nearest(file, alike):
-                    if found := _at(scene, cause, file, line - offset, (anchor, file.line(line))):
-                        yield found
+        anchor = cause.old[offset]  # the line to look for
+        for file in scene.files_to_edit(cause, max(names_in([anchor]), key=len)):
+            for line in scene.nearest(file, file.lines_like(anchor, MIN_SIMILARITY)):
+                if found := _at(scene, cause, file, line - offset, (anchor, file.line(line))):
+                    yield found
 
 
 def _at(
@@ -55,7 +46,7 @@ def _at(
     )
     nearby = file.lines[max(start - len(new) - 1, 0) : stop + len(new) + 1]
     is_made = new and {line.strip() for line in new} <= {line.strip() for line in nearby}
-    old_alike = min(map(similarity, cause.old, old), default=1)
+    old_alike = min(map(similarity, cause.old, old))
     if is_made or old_alike < MIN_SIMILARITY:
         return None
     own = scene.file(cause.path)
@@ -68,7 +59,7 @@ def _at(
     repeats = sum(_are_alike(edit, cause) for edit in scene.edits)
     return Candidate(
         edit=Edit(file.path, start, old, new),
-        source="similar-block" if old else "similar-place",
+        source="similar-block",
         cause=cause,
         rule=_rule(cause),
         evidence={
