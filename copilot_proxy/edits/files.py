@@ -4,11 +4,15 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 
 from rapidfuzz import fuzz, process
 
 from copilot_proxy.languages.grammars import grammar_name
 from copilot_proxy.languages.nodes import Node, parse
+
+MAX_MATCHES = 1000
+MAX_LINES_PARSED = 2000  # in one top-level statement
 
 _TOP_LEVEL = re.compile(r"\n\n(?=[\w@#/])")
 
@@ -27,7 +31,7 @@ class SourceFile:
     def find(self, pattern: re.Pattern[str]) -> Iterator[tuple[int, int]]:
         """The line and column of each match."""
         line = offset = 0
-        for match in pattern.finditer(self.text):
+        for match in islice(pattern.finditer(self.text), MAX_MATCHES):
             line += self.text.count("\n", offset, match.start())
             offset = match.start()
             yield line, offset - self.text.rfind("\n", 0, offset) - 1
@@ -43,12 +47,14 @@ class SourceFile:
         return [number for _, _, number in found]
 
     def node_at(self, line: int, column: int) -> Node | None:
-        """None in a language that has no grammar, or a file that has killed the parser."""
+        """None with no grammar, in a huge statement, or in a file that has killed the parser."""
         if not self.grammar:
             return None
         part = bisect_right(self._part_starts, line)
         if part not in self._trees:
             first, stop = [*self._part_starts, len(self.lines)][part - 1 : part + 1]
+            if stop - first > MAX_LINES_PARSED:
+                return None
             # The empty lines in front give each node its true row.
             text = "\n" * first + "\n".join(self.lines[first:stop]) + "\n"
             if not (root := parse(self.grammar, text)):

@@ -9,6 +9,8 @@ from copilot_proxy.edits.tokens import differences, similarity
 
 MAX_EDITS = 32
 MAX_EDIT_LINES = 40  # a longer one was pasted or generated, and says little about what comes next
+# Diffs take quadratic time and memory, in lines and in a line's tokens.
+MAX_FILE_LINES, MAX_LINE_LENGTH = 20_000, 400
 MIN_SIMILARITY = 0.6  # between a removed line and an added one that are one line changed
 
 Lines = tuple[str, ...]
@@ -39,16 +41,20 @@ class Edit:
 
 def recent_edits(history: Sequence[Snapshot], texts: Mapping[str, str]) -> list[Edit]:
     """The edits that lead from the snapshots to the present texts, with the latest first."""
+    versions = [*(snapshot.text for snapshot in history), *(texts[path] for path, _ in history)]
+    if any(text.count("\n") > MAX_FILE_LINES for text in versions):
+        return []
     edits: list[Edit] = []
     later_lines: dict[str, list[str]] = {}
     later_steps: dict[str, list[list[Edit]]] = {}
     for path, text in reversed(history):
         lines, steps = text.split("\n"), later_steps.setdefault(path, [])
         step = list(_edits_between(path, lines, later_lines.get(path) or texts[path].split("\n")))
-        edits += (replace(edit, line=_line_after(edit.line, steps)) for edit in step[::-1])
+        if len(step) <= MAX_EDITS:  # more at once are the work of a formatter or of git
+            edits += (replace(edit, line=_line_after(edit.line, steps)) for edit in step[::-1])
         later_lines[path] = lines
         steps.insert(0, step)
-    return [edit for edit in edits if len(edit.old + edit.new) <= MAX_EDIT_LINES][:MAX_EDITS]
+    return list(filter(_is_small, edits))[:MAX_EDITS]
 
 
 def _line_after(line: int, steps: Sequence[Sequence[Edit]]) -> int:
@@ -65,8 +71,12 @@ def _line_after(line: int, steps: Sequence[Sequence[Edit]]) -> int:
 def _edits_between(path: str, old: list[str], new: list[str]) -> Iterator[Edit]:
     for removed, added in differences(old, new):
         block = Edit(path, added.start, tuple(old[removed]), tuple(new[added]))
-        is_small = len(block.old + block.new) <= MAX_EDIT_LINES
-        yield from _split(block) if is_small else [block]
+        yield from _split(block) if _is_small(block) else [block]
+
+
+def _is_small(edit: Edit) -> bool:
+    lines = edit.old + edit.new
+    return len(lines) <= MAX_EDIT_LINES and max(map(len, lines)) <= MAX_LINE_LENGTH
 
 
 def _split(block: Edit) -> Iterator[Edit]:

@@ -10,7 +10,7 @@ from copilot_proxy.edits.model import BackgroundModel
 from copilot_proxy.edits.ranking import WEIGHTS, Ranked, chance_of
 from copilot_proxy.edits.scene import Scene
 
-SWAY = 1.0  # the most that its opinion moves the log-odds, as a rule
+SWAY = 0.5  # the most that its opinion moves the log-odds, as a rule
 LINES_ABOVE, LINES_JUDGED = 4, 2
 NEXT_LINE_START = 24  # characters
 MAX_SHARED_TOKENS, MAX_SCORED_TOKENS = 80, 32  # they bound the wait

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 
 from copilot_proxy.edits.files import SourceFile
-from copilot_proxy.edits.history import Edit, recent_edits
+from copilot_proxy.edits.history import MAX_LINE_LENGTH, Edit, recent_edits
 from copilot_proxy.edits.request import EditRequest
 from copilot_proxy.edits.tokens import whole_word
 
@@ -53,7 +53,8 @@ class Scene:
     def nearest(self, file: SourceFile, lines: Iterable[int]) -> list[int]:
         """The few that lie nearest to the cursor, or in another file to its top."""
         cursor = self.request.line if file.path == self.request.path else 0
-        return sorted(set(lines), key=lambda line: (abs(line - cursor), -line))[:MAX_PLACES]
+        short = {line for line in lines if len(file.line(line)) <= MAX_LINE_LENGTH}
+        return sorted(short, key=lambda line: (abs(line - cursor), -line))[:MAX_PLACES]
 
     def is_edited(self, path: str, line: int) -> bool:
         return any(edit.path == path and edit.line <= line < edit.stop for edit in self.edits)

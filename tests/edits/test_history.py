@@ -1,7 +1,14 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from copilot_proxy.edits.history import MAX_EDIT_LINES, Edit, recent_edits
+from copilot_proxy.edits.history import (
+    MAX_EDIT_LINES,
+    MAX_EDITS,
+    MAX_FILE_LINES,
+    MAX_LINE_LENGTH,
+    Edit,
+    recent_edits,
+)
 from copilot_proxy.edits.request import Snapshot
 
 LINES = ["", "}", "total = 0", "total = count + 1", "    total += item", "    return total"]
@@ -29,6 +36,15 @@ def test_a_changed_line_is_taken_out_of_the_block_around_it():
 def test_a_long_paste_is_no_edit_to_follow():
     assert edits("a\n", "a\n" + "b\n" * MAX_EDIT_LINES)
     assert not edits("a\n", "a\n" + "b\n" * (MAX_EDIT_LINES + 1))
+
+
+def test_a_reformatted_file_a_long_line_and_a_long_file_give_no_edits():
+    assert edits("a\nb\n" * MAX_EDITS, "a\nc\n" * MAX_EDITS)
+    assert not edits("a\nb\n" * (MAX_EDITS + 1), "a\nc\n" * (MAX_EDITS + 1))
+    assert edits("a", "b" * MAX_LINE_LENGTH)
+    assert not edits("a", "b" * (MAX_LINE_LENGTH + 1))
+    assert edits("a" + "\n" * MAX_FILE_LINES, "b" + "\n" * MAX_FILE_LINES)
+    assert not edits("a\n" + "\n" * MAX_FILE_LINES, "b\n" + "\n" * MAX_FILE_LINES)
 
 
 @given(texts, texts)

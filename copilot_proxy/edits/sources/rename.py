@@ -44,7 +44,7 @@ class _Rename:
         self._is_member = _is_member(self._sides[self._cause][0])
         self._function = function_around(self._node) or range(0)
         inside = [use for use in self._own.find(self._old_pattern) if use[0] in self._function]
-        is_bound = is_definition(self._node) or self._defines(self._own, inside)
+        is_bound = is_definition(self._node) or _defines(self._own, inside[:MAX_USES_READ])
         self._is_local = bool(self._function) and is_bound and not self._is_member
 
     def candidates(self) -> Iterator[Candidate]:
@@ -53,15 +53,16 @@ class _Rename:
         shared = self._evidence_of_rename(sum(map(len, uses.values())))
         is_whole = shared["new_in_project"] and shared["only_change"] and is_name(self._node)
         for file, places in uses.items():
-            in_scope = [place for place in places if self._reaches(file, place)]
+            if not (lines := self._scene.nearest(file, (line for line, _ in places))):
+                continue
             is_undefined = is_definition(self._node) and not any(
-                self._defines(each, [use for use in uses[each] if self._reaches(each, use)])
-                for each in {file, self._own} & uses.keys()
+                self._still_defines(each, uses[each]) for each in {file, self._own} & uses.keys()
             )
-            columns = dict([*reversed(places), *reversed(in_scope)])
-            for line in self._scene.nearest(file, columns):
-                place, text = (line, columns[line]), file.line(line)
-                is_reached = place in in_scope and is_name(file.node_at(*place))
+            for line in lines:
+                on_line = [place for place in places if place[0] == line]
+                reached = [place for place in on_line if self._reaches(file, place)]
+                place, text = (reached or on_line)[0], file.line(line)
+                is_reached = bool(reached) and is_name(file.node_at(*place))
                 yield Candidate(
                     edit=Edit(file.path, line, (text,), (self._renamed(text),)),
                     source="rename",
@@ -91,9 +92,8 @@ class _Rename:
             return file is self._own and use[0] in self._function and not is_member
         return is_member or not (self._is_member and function_around(file.node_at(*use)))
 
-    @staticmethod
-    def _defines(file: SourceFile, uses: list[Place]) -> bool:
-        return any(is_definition(file.node_at(*use)) for use in uses[:MAX_USES_READ])
+    def _still_defines(self, file: SourceFile, uses: list[Place]) -> bool:
+        return _defines(file, [use for use in uses[:MAX_USES_READ] if self._reaches(file, use)])
 
     def _renamed(self, line: str) -> str:
         """In `self.size = size` the two are different things, so only the like ones change."""
@@ -149,6 +149,10 @@ class _Rename:
     def _around(self, line: str) -> tuple[str, str]:
         before, after = self._new_pattern.split(line, maxsplit=1)
         return before, after
+
+
+def _defines(file: SourceFile, uses: list[Place]) -> bool:
+    return any(is_definition(file.node_at(*use)) for use in uses)
 
 
 def _is_member(before: str) -> bool:
