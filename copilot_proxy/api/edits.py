@@ -88,9 +88,14 @@ def edit_routes(predictor: EditPredictor) -> APIRouter:
     async def next_edit(http: Request) -> Response:
         """Offers the edit that follows from the user's last ones: `new` lines in place of `old`."""
         request = validate(NextEditBody, await read_json(http)).to_request()
+        identity, ledger = http.state.identity, http.app.state.ledger
 
         async def reply() -> Json:
             offer = await predictor.next_edit(request, caller_of(http))
+            if offer and not identity.is_anonymous:
+                ledger.note_edit(
+                    offer.id, owner=identity.id, language=request.language, path=offer.path
+                )
             return {"edit": offer and asdict(offer)}
 
         return await whole_json(http, reply(), {})

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter, OrderedDict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal, TypeVar
@@ -10,7 +10,7 @@ from typing import Literal, TypeVar
 from copilot_proxy.languages.syntax import find_language
 from copilot_proxy.usage.store import Cell
 
-EventType = Literal["view", "select", "dismiss"]
+EventType = Literal["view", "select", "keep", "dismiss"]
 K = TypeVar("K")
 V = TypeVar("V")
 
@@ -35,7 +35,7 @@ class Suggestion:
     counted: dict[str, int] = field(default_factory=dict)
 
     def counts(self) -> dict[str, int]:
-        saved = sum(self.num_reported.values()) or self.num_inferred
+        saved = sum(self.num_reported.values()) if self.num_reported else self.num_inferred
         return {
             "shown": int(self.is_shown or saved > 0),
             "accepted": int(saved > 0),
@@ -54,12 +54,25 @@ class Suggestion:
 
 
 @dataclass(slots=True)
+class OfferedEdit:
+    """One next edit, however often it is offered before it is applied."""
+
+    row: tuple[str, str, str]
+    is_shown: bool = False
+    is_accepted: bool = False
+    counted: dict[str, int] = field(default_factory=dict)
+
+    def counts(self) -> dict[str, int]:
+        return {"edits_shown": int(self.is_shown), "edits_accepted": int(self.is_accepted)}
+
+
+@dataclass(slots=True)
 class Screen:
     """What one editor is thought to show."""
 
     ghost: Suggestion | None = None
     ahead: Suggestion | None = None  # fetched early, to be shown if the ghost is accepted
-    reports: set[EventType] = field(default_factory=set)  # kinds that need no inferring
+    reports: set[str] = field(default_factory=set)  # kinds that need no inferring
 
 
 @dataclass(slots=True, kw_only=True)
@@ -79,6 +92,7 @@ class Ledger:
         self.has_changed = asyncio.Event()
         self._answers = OrderedDict[tuple[str, str], Answer]()
         self._screens = OrderedDict[tuple[str, str], Screen]()
+        self._edits = OrderedDict[tuple[str, str], OfferedEdit]()
 
     def note_request(
         self,
@@ -92,23 +106,25 @@ class Ledger:
         path: str = "",
         is_ahead: bool = False,
         may_be_ahead: bool = False,
+        reported_events: Collection[str] = (),
     ) -> Answer:
         """Record a request, and infer from its cursor what became of the editor's last suggestion.
 
         With no editor, nothing is inferred, and only events count. A request that is ahead pretends
         that the suggestion on the screen has been accepted. A client that `may_be_ahead` does not
         say so, and its request is taken to be ahead if it ends where that suggestion does.
+        What the editor reports by `reported_events` is never inferred.
         """
         screen = None
         if editor_id is not None:
             screen = self._screens.get((owner, editor_id)) or Screen()
             _keep(self._screens, (owner, editor_id), screen, MAX_EDITORS)
+            screen.reports.update(kind for kind in ("view", "select") if kind in reported_events)
             is_ahead = self._follow(screen, prefix, is_ahead, may_be_ahead)
         answer = Answer(
             id=completion_id,
             texts=texts,
-            # Only known names are counted, so that no client can add rows of its own.
-            row=(owner, date.today().isoformat(), find_language(language, path).name),
+            row=_row(owner, language, path),
             anchor=_end_of(prefix, ANCHOR_LENGTH),
             screen=screen,
             is_ahead=is_ahead,
@@ -132,6 +148,13 @@ class Ledger:
         else:
             self._show(screen, answer.suggestion)
 
+    def note_edit(self, offer_id: str, *, owner: str, language: str, path: str) -> None:
+        """Record that a next edit was offered. It counts only by the editor's events."""
+        edit = self._edits.get((owner, offer_id))
+        if edit is None or edit.is_accepted:  # then this is the same change in another place
+            edit = OfferedEdit(_row(owner, language, path))
+        _keep(self._edits, (owner, offer_id), edit, MAX_ANSWERS)
+
     def note_event(
         self,
         event: EventType,
@@ -142,7 +165,15 @@ class Ledger:
         characters: int | None = None,
         is_one_line: bool = False,
     ) -> None:
-        """Record an editor's report. `characters` is a running total, so a repeat adds nothing."""
+        """Record an editor's report. `characters` is a running total, so a repeat adds nothing.
+
+        Only "keep" lowers that total: it says how much of the accepted text is still there.
+        """
+        if edit := self._edits.get((owner, completion_id)):
+            edit.is_shown = True
+            if event in ("select", "keep"):
+                edit.is_accepted = characters != 0
+            self._count(edit)
         answer = self._answers.get((owner, completion_id))
         if answer is None or not (text := answer.texts.get(choice_index)):
             return
@@ -150,8 +181,9 @@ class Ledger:
         if not (suggestion := answer.suggestion):
             return
         part = text.lstrip("\r\n").partition("\n")[0] if is_one_line else text
-        taken = part[:characters] if event == "select" else ""
-        if (length := len(taken.replace("\r", ""))) > suggestion.num_reported.get(answer.id, 0):
+        taken = part[:characters] if event in ("select", "keep") else ""
+        length = len(taken.replace("\r", ""))
+        if event == "keep" or length > suggestion.num_reported.get(answer.id, 0):
             suggestion.num_reported[answer.id] = length
         suggestion.is_shown = True
         self._count(suggestion)
@@ -183,7 +215,7 @@ class Ledger:
             suggestion.is_shown = True
             self._count(suggestion)
 
-    def _count(self, suggestion: Suggestion) -> None:
+    def _count(self, suggestion: Suggestion | OfferedEdit) -> None:
         """Add only the change in a suggestion's counts, as an event may correct an inference."""
         counts = suggestion.counts()
         for measure, count in counts.items():
@@ -191,6 +223,11 @@ class Ledger:
                 self.unsaved[Cell(*suggestion.row, measure)] += change
                 self.has_changed.set()
         suggestion.counted = counts
+
+
+def _row(owner: str, language: str, path: str) -> tuple[str, str, str]:
+    # Only known names are counted, so that no client can add rows of its own.
+    return owner, date.today().isoformat(), find_language(language, path).name
 
 
 def _end_of(prefix: str, length: int) -> str:

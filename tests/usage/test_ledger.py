@@ -181,3 +181,30 @@ def test_only_the_latest_answers_and_editors_are_remembered(desk, monkeypatch):
 def test_languages_come_from_a_fixed_list(desk, language, path, name):
     desk.ask(FILE, GHOST, language=language, path=path)
     assert [cell.language for cell in desk.ledger.unsaved] == [name]
+
+
+def test_an_editor_that_says_that_it_reports_is_never_inferred(desk):
+    for prefix in FILE, FILE + GHOST:
+        desk.ask(prefix, GHOST, reported_events=["view", "select"])
+    assert desk.totals == (0, 0, 0, 0)
+
+
+def test_only_what_is_kept_counts(desk):
+    id_ = desk.ask(FILE, GHOST)
+    desk.report("select", id_)
+    for kept, totals in (4, (1, 1, 0, 4)), (0, (1, 0, 0, 0)), (99, (1, 1, 0, 11)):
+        desk.report("keep", id_, characters=kept)
+        assert desk.totals == totals
+
+
+def test_a_next_edit_is_shown_once_however_often_it_is_offered(desk):
+    def offer(*events, owner=""):
+        desk.ledger.note_edit("id", owner="", language="python", path="")
+        for event in events:
+            desk.report(event, "id", owner=owner, characters=0 if event == "keep" else None)
+        return {cell.measure: number for cell, number in desk.ledger.unsaved.items()}
+
+    assert offer("view", "select", owner="stranger") == {}
+    assert offer("view") == offer("view") == {"edits_shown": 1}
+    assert offer("select", "select") == {"edits_shown": 1, "edits_accepted": 1}
+    assert offer("select", "keep") == {"edits_shown": 2, "edits_accepted": 1}
