@@ -68,7 +68,7 @@ def create_app(
     app.include_router(workspace_routes(completer.projects))
     app.include_router(playground_routes(completer))
 
-    @app.get("/health")
+    @app.get("/health", summary="Health check")
     async def health() -> Json:
         """200 only when a completion can be served."""
         if policy.keyring:
@@ -76,7 +76,7 @@ def create_app(
         await completer.check_health()
         return {"status": "ok"}
 
-    @app.get("/metrics", response_class=Response)
+    @app.get("/metrics", summary="Prometheus metrics", response_class=Response)
     async def read_metrics(request: Request) -> Response:
         """This process's metrics, for Prometheus."""
         # Unless the server was opened to all, its metrics tell when one person types.

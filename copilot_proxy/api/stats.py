@@ -20,11 +20,13 @@ NOT_KEPT = "These counts are only in the server's memory; its log says why."
 
 
 class Event(Strict):
-    type: EventType = Field(description="It was shown, accepted or dismissed.")
-    completion_id: str = Field(description="The reply's `id`.")
+    type: EventType = Field(
+        description="It was shown, accepted or dismissed, or (`keep`) changed after acceptance."
+    )
+    completion_id: str = Field(description="The `id` of the reply, or of the next edit.")
     choice_index: Integer = Field(0, description="Which of the reply's choices.")
     characters: Integer | None = Field(
-        None, ge=0, description="For a part accepted: how much of the text, in all so far."
+        None, ge=0, description="How much of the text was accepted so far, or is still kept."
     )
 
 
@@ -36,7 +38,12 @@ def stats_routes(ledger: Ledger, keeper: Keeper, keyring: Keyring | None) -> API
     router = APIRouter(lifespan=lambda _: keeper.saving())
     example: Json = {"type": "select", "completion_id": "cmpl-…", "choice_index": 0}
 
-    @router.post("/v1/events", openapi_extra=document_body(Event, example), response_class=Response)
+    @router.post(
+        "/v1/events",
+        summary="What became of a suggestion",
+        openapi_extra=document_body(Event, example),
+        response_class=Response,
+    )
     async def report_event(request: Request) -> Response:
         """Tabby's body. It counts if the completion was issued to this key, else it is dropped."""
         body = b""
@@ -55,7 +62,7 @@ def stats_routes(ledger: Ledger, keeper: Keeper, keyring: Keyring | None) -> API
             )
         return Response()
 
-    @router.get("/v1/stats")
+    @router.get("/v1/stats", summary="Your statistics")
     async def read_stats(request: Request) -> Json:
         """The caller's suggestions by day and language, for the last 30 days or `?days=N`."""
         if request.state.identity.is_anonymous:

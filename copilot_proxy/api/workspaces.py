@@ -10,7 +10,7 @@ from copilot_proxy.project.workspace import Workspace
 def workspace_routes(projects: Projects | None) -> APIRouter:
     router = APIRouter()
 
-    @router.get("/workspaces")
+    @router.get("/workspaces", summary="Your workspaces")
     def list_workspaces(request: Request) -> Json:
         """The workspaces that the caller may draw on, and what was left out of each."""
         visible = projects.visible(request.state.identity.workspaces) if projects else []

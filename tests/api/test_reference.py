@@ -10,7 +10,7 @@ from copilot_proxy.api.reference.fields import MEANINGS
 from tests.scripted import ScriptedEngine, serving
 
 JSON = "application/json"
-VARYING = {"id", "created", "cached_tokens"}
+VARYING = {"id", "created", "cached_tokens", "confidence"}
 
 
 @pytest.fixture(scope="module")
@@ -49,18 +49,31 @@ def test_it_says_which_routes_need_no_key(document):
     assert document["components"]["securitySchemes"].keys() == document["security"][0].keys()
 
 
-def test_each_sample_reply_is_what_its_curl_command_gets(document, embedded_server):
+def test_every_route_has_a_title_of_its_own_and_a_description(document):
+    for operations in document["paths"].values():
+        for operation in operations.values():
+            # FastAPI makes both its id and its default title from the function's name.
+            function = operation["summary"].lower().replace(" ", "_")
+            is_default = operation["summary"].istitle() and operation["operationId"].startswith(
+                function
+            )
+            assert not is_default, f"Give the route {function} a summary."
+            assert operation["description"]
+
+
+def test_each_routes_curl_command_works_and_gets_its_sample_reply(document, embedded_server):
     checked = []
     for path, operations in document["paths"].items():
-        [operation] = operations.values()
-        sample = operation["responses"].get("200", {}).get("content", {}).get(JSON, {})
-        if "example" not in sample:
-            continue
-        if "x-codeSamples" in operation:
-            _, url, _, body = shlex.split(operation["x-codeSamples"][0]["source"])
-            reply = embedded_server.http.post(url.removeprefix(USUAL_ORIGIN), content=body)
-        else:
-            reply = embedded_server.http.get(path.format(name="smollm2-135m"))
-        assert steady(reply.text) == steady(json.dumps(sample["example"])), path
-        checked.append(path)
+        for method, operation in operations.items():
+            _, url, *flags = shlex.split(operation["x-codeSamples"][0]["source"])
+            options = dict(zip(flags[::2], flags[1::2], strict=True))
+            assert "security" in operation or options["-H"].startswith("Authorization: Bearer $")
+            assert method == ("post" if "-d" in options else "get")
+            route = url.removeprefix(USUAL_ORIGIN)
+            reply = embedded_server.http.request(method, route, content=options.get("-d"))
+            assert reply.is_success, path
+            sample = operation["responses"].get("200", {}).get("content", {}).get(JSON, {})
+            if "example" in sample:
+                assert steady(reply.text) == steady(json.dumps(sample["example"])), path
+                checked.append(path)
     assert {"/v1/completions", "/infill", "/tokenize", "/v1/models"} <= set(checked)

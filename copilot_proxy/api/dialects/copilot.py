@@ -6,6 +6,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from copilot_proxy.api.dialects.body import Integer, Json, Strict, Text
+from copilot_proxy.api.dialects.openapi import document_example
 from copilot_proxy.completion.request import Editor, Snippet
 
 MAX_CONTEXT_ITEMS = 64
@@ -45,7 +46,7 @@ class CopilotExtra(Strict):
 router = APIRouter()
 
 
-@router.get("/copilot_internal/v2/token")
+@router.get("/copilot_internal/v2/token", summary="Copilot's token")
 async def token(request: Request) -> Json:
     """A placeholder token. The GitHub credential that comes with the call is never read."""
     base = str(request.base_url).rstrip("/")
@@ -58,7 +59,7 @@ async def token(request: Request) -> Json:
     }
 
 
-@router.get("/copilot_internal/user")
+@router.get("/copilot_internal/user", summary="Copilot's account")
 async def user() -> Json:
     """An account with no organisation, no quota and no chat."""
     return {
@@ -70,19 +71,21 @@ async def user() -> Json:
     }
 
 
-@router.get("/_ping")
+@router.get("/_ping", summary="Copilot's connection check")
 async def ping() -> Json:
     """For Copilot's own check of its connection."""
     return {"status": "ok"}
 
 
-@router.get("/models")
+@router.get("/models", summary="Copilot's list of models")
 async def proxy_models() -> Json:
     """The models for next-edit suggestions, of which there are none."""
     return {"models": []}
 
 
-@router.post("/telemetry", status_code=204)
+@router.post(
+    "/telemetry", summary="Copilot's telemetry", status_code=204, openapi_extra=document_example({})
+)
 async def drop_telemetry() -> Response:
     """Accepts telemetry and drops it."""
     return Response(status_code=204)

@@ -24,12 +24,16 @@ def routes(engine: Engine) -> APIRouter:
             "context_length": model.context_length,
         }
 
-    @router.get("/v1/models", openapi_extra=document_reply(samples.MODELS))
+    @router.get(
+        "/v1/models", summary="The list of models", openapi_extra=document_reply(samples.MODELS)
+    )
     async def list_models() -> Json:
         """The loaded model. It answers every request, whichever `model` that names."""
         return {"object": "list", "data": [await loaded_model()]}
 
-    @router.get("/v1/models/{name:path}", openapi_extra=document_reply(samples.MODEL))
+    @router.get(
+        "/v1/models/{name:path}", summary="One model", openapi_extra=document_reply(samples.MODEL)
+    )
     async def read_model(name: str) -> Json:
         """The loaded model by its `id`. Any other gets a 404."""
         model = await loaded_model()

@@ -35,6 +35,12 @@ def document_body(schema: type[BaseModel], example: Json, reply: Json | None = N
     return body | document_reply(reply) if reply else body
 
 
+def document_example(example: Json) -> Json:
+    """Return the `openapi_extra` of a route whose body is another product's to describe."""
+    content = {"application/json": {"schema": {"type": "object"}, "example": example}}
+    return {"requestBody": {"content": content}}
+
+
 def document_reply(example: Json) -> Json:
     """Return the `openapi_extra` of a route that takes no body."""
     # As text, since FastAPI would drop its nulls. The document's last step reads it back.

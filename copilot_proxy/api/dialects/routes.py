@@ -1,5 +1,6 @@
 """The completion routes: each reads a body in its dialect, and answers in the same one."""
 
+import re
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from dataclasses import replace
@@ -13,7 +14,7 @@ from copilot_proxy.api.dialects.chat import ChatBody
 from copilot_proxy.api.dialects.infill import InfillBody
 from copilot_proxy.api.dialects.ollama import OllamaBody
 from copilot_proxy.api.dialects.openai import CompletionBody
-from copilot_proxy.api.dialects.openapi import document_body
+from copilot_proxy.api.dialects.openapi import document_body, document_example
 from copilot_proxy.api.dialects.tabby import TabbyBody
 from copilot_proxy.api.dialects.zed import read_rewrite
 from copilot_proxy.api.reference import samples
@@ -49,7 +50,7 @@ def dialect_routes(completer: Completer, predictor: EditPredictor) -> APIRouter:
     router = APIRouter()
     openai_body = document_body(CompletionBody, *samples.COMPLETION)
 
-    @router.post("/v1/completions", openapi_extra=openai_body)
+    @router.post("/v1/completions", summary="Complete code", openapi_extra=openai_body)
     async def complete(request: Request) -> Response:
         """OpenAI's body. Tabby's `segments` and Ollama's `options` are understood too."""
         body = _in_its_dialect(await read_json(request))
@@ -58,17 +59,29 @@ def dialect_routes(completer: Completer, predictor: EditPredictor) -> APIRouter:
             return await whole_json(request, reply, {})
         return await answer(completer, request, body)
 
-    @router.post("/v1/engines/{engine:path}/completions", openapi_extra=openai_body)
+    @router.post(
+        "/v1/engines/{engine:path}/completions",
+        summary="Complete code, by engine name",
+        openapi_extra=openai_body,
+    )
     async def complete_with_engine(engine: str, request: Request) -> Response:
         """Any engine name means the loaded model."""
         return await complete(request)
 
-    @router.post("/infill", openapi_extra=document_body(InfillBody, *samples.INFILL))
+    @router.post(
+        "/infill",
+        summary="Fill in the middle",
+        openapi_extra=document_body(InfillBody, *samples.INFILL),
+    )
     async def infill(request: Request) -> Response:
         """llama.cpp's body, which llama.vim and llama.vscode send."""
         return await answer(completer, request, validate(InfillBody, await read_json(request)))
 
-    @router.post("/chat/completions")
+    @router.post(
+        "/chat/completions",
+        summary="Copilot's next-edit prompt",
+        openapi_extra=document_example(samples.CHAT),
+    )
     @router.post("/v1/chat/completions", include_in_schema=False)
     async def complete_next_edit(request: Request) -> Response:
         """Only for Copilot's next-edit prompt, which gets a completion at its cursor."""
@@ -112,6 +125,7 @@ def _count_use(http: Request, body: Body, completion: Completion) -> Callable[[]
         path=editor.path,
         is_ahead=caller.is_speculative,
         may_be_ahead=isinstance(body, InfillBody),  # llama.vim thinks ahead, and does not say when
+        reported_events=re.findall(r"\w+", http.headers.get("x-reported-events", "")),
     )
     http.state.is_awaited = not entry.is_ahead  # its time is then a wait, in the statistics
     return lambda: ledger.note_sent(entry)

@@ -73,14 +73,14 @@ def routes(completer: Completer) -> APIRouter:
     router = APIRouter()
     described = f"{API_VERSION} (copilot-proxy {version('copilot-proxy')})"
 
-    @router.get("/v1/health")
+    @router.get("/v1/health", summary="Tabby's health check")
     async def tabby_health() -> Json:
         """Answers the health check of Tabby plug-ins, if a completion can be served."""
         await completer.check_health()
         model = await completer.engine.describe()
         return {"model": model.name, "version": {"git_describe": described}}
 
-    @router.get("/v1beta/server_setting")
+    @router.get("/v1beta/server_setting", summary="Tabby's settings")
     async def tabby_settings() -> Json:
         """Tells Tabby plug-ins to turn their telemetry off."""
         return {"disable_client_side_telemetry": True}

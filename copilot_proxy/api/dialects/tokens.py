@@ -70,7 +70,11 @@ def _piece(id_: int, tokenizer: Tokenizer) -> str | list[int]:
 def routes(engine: Engine) -> APIRouter:
     router = APIRouter()
 
-    @router.post("/tokenize", openapi_extra=document_body(VllmText, *samples.TOKENIZE))
+    @router.post(
+        "/tokenize",
+        summary="Text to tokens",
+        openapi_extra=document_body(VllmText, *samples.TOKENIZE),
+    )
     async def tokenize(request: Request) -> Response:
         """The ids of a text, in which a control token's spelling is that token.
 
@@ -81,14 +85,22 @@ def routes(engine: Engine) -> APIRouter:
         reply = asyncio.to_thread(body.tokenize, await engine.describe())
         return await whole_json(request, reply, {})
 
-    @router.post("/detokenize", openapi_extra=document_body(Ids, *samples.DETOKENIZE))
+    @router.post(
+        "/detokenize",
+        summary="Tokens to text",
+        openapi_extra=document_body(Ids, *samples.DETOKENIZE),
+    )
     async def detokenize(request: Request) -> Response:
         """The text of some ids: vLLM's in `prompt`, and llama.cpp's in `content`."""
         body = await asyncio.to_thread(validate, Ids, await read_json(request))
         reply = asyncio.to_thread(body.detokenize, await engine.describe())
         return await whole_json(request, reply, {})
 
-    @router.get("/tokenizer_info", openapi_extra=document_reply(samples.TOKENIZER_INFO))
+    @router.get(
+        "/tokenizer_info",
+        summary="The tokenizer's special tokens",
+        openapi_extra=document_reply(samples.TOKENIZER_INFO),
+    )
     async def describe_tokenizer() -> Json:
         """The spellings of the model's begin and end tokens, or null where it has none."""
         model = await engine.describe()

@@ -18,9 +18,10 @@ the server lacks gets a 400 that names it.
 
 A server without keys accepts any key, or none. Whoever runs a server makes a key with \
 `copilot-proxy keys add NAME`. Send it as `Authorization: Bearer KEY`, as `api-key: KEY`, or in a \
-base URL that ends in `/key/KEY`."""
+base URL that ends in `/key/KEY`. The commands below take it from `$COPILOT_PROXY_API_KEY`."""
 
 USUAL_ORIGIN = "http://127.0.0.1:5000"
+KEY_IS_OPTIONAL = "/v1/events"  # it refuses nobody, but counts only for the key that it is given
 
 
 class DocumentedApi(FastAPI):
@@ -44,10 +45,13 @@ def _complete(operation: dict[str, Any], method: str, path: str) -> None:
         "description": "A failure, with its cause.",
         "content": {"application/json": {"example": samples.ERROR}},
     }
+    url = USUAL_ORIGIN + re.sub(r"\{\w+\}", str(samples.MODEL["id"]), path)
+    command = ["curl", url]
+    if needs_key(method, path) or path == KEY_IS_OPTIONAL:
+        command += ["-H", '"Authorization: Bearer $COPILOT_PROXY_API_KEY"']
     if not needs_key(method, path):
         operation["security"] = []
     if body := operation.get("requestBody"):
-        url = USUAL_ORIGIN + re.sub(r"\{\w+\}", "any", path)
         example = json.dumps(body["content"]["application/json"]["example"], ensure_ascii=False)
-        command = shlex.join(["curl", url, "-d", example])
-        operation["x-codeSamples"] = [{"lang": "Shell", "label": "curl", "source": command}]
+        command += ["-d", shlex.quote(example)]
+    operation["x-codeSamples"] = [{"lang": "Shell", "label": "curl", "source": " ".join(command)}]

@@ -48,6 +48,16 @@ NEXT_EDIT: Exchange = (
         }
     },
 )
+CHAT: Json = {
+    "messages": [
+        {
+            "role": "user",
+            "content": "<|area_around_code_to_edit|>\n<|code_to_edit|>\nimport numpy as<|cursor|>\n"
+            "<|/code_to_edit|>\n<|/area_around_code_to_edit|>",
+        }
+    ],
+    "prediction": {"content": "import numpy as"},
+}
 TOKENIZE: Exchange = (
     {"prompt": "import numpy"},
     {"tokens": [2017, 6772], "count": 2, "max_model_len": 1024, "token_strs": None},
