@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+import os
 import re
+import socket
 import ssl
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -108,8 +110,7 @@ class ServerClient:
             async with self._pool.exchange(url, data, patience=seconds or TIMEOUT_SECONDS) as reply:
                 return httpx.Response(reply.status, content=await reply.read())
         except OSError as error:
-            cause = error.__cause__ or error
-            reason = str(cause) or type(cause).__name__
+            reason = _in_words(error.__cause__ or error)
             raise NoAnswer(f"No answer from {self.endpoint.place} ({reason}).") from None
 
     async def close(self) -> None:
@@ -129,6 +130,16 @@ def ask(
             await client.close()
 
     return asyncio.run(call_once())
+
+
+def _in_words(error: BaseException) -> str:
+    if isinstance(error, TimeoutError):
+        return "it took too long"
+    if not (isinstance(error, OSError) and error.errno):
+        return str(error) or type(error).__name__
+    # Their numbers are not the system's. For the others, asyncio hides the system's own words.
+    has_own_numbers = isinstance(error, ssl.SSLError | socket.gaierror)
+    return str(error.strerror) if has_own_numbers else os.strerror(error.errno)
 
 
 def _proxy_for(url: httpx.URL) -> str | None:

@@ -95,6 +95,10 @@ class Editor:
             context={"triggerKind": 1 if by_hand else 2} | context,
         )
 
+    def run(self, command, *arguments):
+        params = {"command": f"copilotProxy.{command}", "arguments": arguments}
+        return self.reply_to(self.request("workspace/executeCommand", **params))
+
     def items(self, name, line, character, **how):
         return self.reply_to(self.ask(name, line, character, **how))["result"]["items"]
 

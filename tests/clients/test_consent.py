@@ -38,11 +38,15 @@ def test_a_yes_lists_the_folder_and_removing_it_brings_no_new_question(server, p
     assert questions(server, project) == []
 
 
-@pytest.mark.parametrize("answer", ["No", None])
-def test_a_no_or_a_dismissal_is_remembered(server, project, answer):
-    assert len(questions(server, project, answer=answer)) == 1
+def test_a_dismissal_is_no_answer_and_a_command_overrules_a_no(server, project):
+    assert len(questions(server, project, answer=None)) == 1
+    assert len(questions(server, project, answer="No")) == 1
     assert questions(server, project, answer="Index it") == []
-    assert read_workspaces() == []
+    with language_server(server.url, root=project.as_uri()) as editor:
+        editor.run("index", "untitled:1")
+        assert (editor.messages, read_workspaces()) == (["Not indexed: Open a folder first."], [])
+        editor.run("index", editor.uri("src/a.py"))
+    assert read_workspaces() == [project]
 
 
 def test_nothing_is_asked_where_a_yes_would_be_unsafe_or_useless(server, project):
@@ -71,4 +75,6 @@ def test_nothing_is_asked_for_a_server_that_wants_a_key(engine, project, tmp_pat
     ):
         editor.open("a.py", "x = ")
         assert editor.items("a.py", 0, 4) == editor.items("a.py", 0, 4) == []
-    assert editor.sent(QUESTION) == []
+        editor.run("index", project.as_uri())
+    assert editor.sent(QUESTION) == read_workspaces() == []
+    assert "whoever runs it chooses" in editor.messages[-1]

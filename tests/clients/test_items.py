@@ -49,7 +49,7 @@ def test_shown_and_accepted_suggestions_are_counted(new_user, engine, server, ed
     eventually(lambda: counts() == [(1, 0, 0, 0)])
     assert item["command"]["command"] in editor.capabilities["executeCommandProvider"]["commands"]
     editor.reply_to(editor.request("workspace/executeCommand", **item["command"]))
-    assert counts() == [(1, 1, 0, 4)]
+    eventually(lambda: counts() == [(1, 1, 0, 4)])
 
 
 def test_the_menu_is_an_option_and_its_entry_starts_with_the_word(engine, server, editor):

@@ -125,8 +125,9 @@ def test_a_server_that_is_down_is_told_of_once_without_the_key():
             editor.open("a.py", "x = ")
             assert editor.items("a.py", 0, 4) == editor.items("a.py", 0, 3) == []
             [message] = editor.messages
-    assert f"no answer from {place}" in message
+    assert f"No answer from {place}" in message
     assert "copilot-proxy serve" in message
+    assert "(Connection refused)" in message
     assert "hush" not in message
 
 

@@ -8,6 +8,7 @@ from anyio import to_thread
 
 from copilot_proxy.clients.lsp.proxy import NoSuggestions, Offer, Proxy, Question, Suggestion
 from copilot_proxy.clients.lsp.status import Status
+from copilot_proxy.clients.lsp.watchdog import Watchdog
 from copilot_proxy.errors import SetupError
 from copilot_proxy.network.client import Body, Endpoint
 from copilot_proxy.service.control import start_for_editor
@@ -29,6 +30,8 @@ class Connection:
         self._start_failure: NoSuggestions | None = None
         self._is_checked = asyncio.Event()
         self._needs_key = False
+        self._is_lost = False
+        self.watchdog = Watchdog(status, self._probe)
 
     @property
     def is_on_this_machine(self) -> bool:
@@ -37,7 +40,8 @@ class Connection:
     async def open(self) -> None:
         """Only this starts a server, so one that the user stops stays stopped."""
         self._may_be_starting = self._named is None
-        failure = await self._check()
+        with self.watchdog.waiting():
+            failure = await self._check()
         if failure and failure.status is None and self._named is None:
             failure = self._start_failure = await self._start()
         self._may_be_starting = False
@@ -51,13 +55,14 @@ class Connection:
         return is_here and not (has_key or self._needs_key)
 
     async def suggest(self, question: Question, manner: Mapping[str, object]) -> list[Suggestion]:
-        try:
-            await self._locate()
-            suggestions = await self._proxy.suggest(question, manner)
-        except NoSuggestions as failure:
-            if not self._may_be_starting:
-                self._report(failure)
-            return []
+        with self.watchdog.waiting():
+            try:
+                await self._locate()
+                suggestions = await self._proxy.suggest(question, manner)
+            except NoSuggestions as failure:
+                if not self._may_be_starting:
+                    self._report(failure)
+                return []
         self._report(None)
         return suggestions
 
@@ -67,6 +72,12 @@ class Connection:
             await self._locate()
             return await self._proxy.next_edit(body)
         return None
+
+    async def _probe(self) -> None:
+        """Tell only that the server has gone or come back. A suggestion's own failure stands."""
+        failure = await self._check()
+        if not self._may_be_starting and (self._is_lost or (failure and failure.status is None)):
+            self._report(failure)
 
     async def _locate(self) -> None:
         """The user's server may have stopped, or have been started again on another port."""
@@ -103,6 +114,7 @@ class Connection:
         return await self._check()
 
     def _report(self, failure: NoSuggestions | None) -> None:
+        self._is_lost = failure is not None and failure.status is None
         if failure:
             self._status.failed((failure.status is None and self._start_failure) or failure)
         elif endpoint := self._proxy.endpoint:

@@ -1,4 +1,4 @@
-"""Asks, once for each folder, whether the local server may index it."""
+"""Asks, until it has an answer for each folder, whether the local server may index it."""
 
 import hashlib
 from pathlib import Path
@@ -31,7 +31,22 @@ class Consent:
             if _needs_asking(folder := _real(path)):
                 await self._ask(folder)
         except (SetupError, OSError) as error:
-            self._status.tell(f"Not indexed: {error}", types.MessageType.Warning)
+            self.refuse(str(error))
+
+    def index(self, folder_uri: str | None) -> None:
+        """Index a folder at the user's own command, whatever they answered before."""
+        try:
+            if not (path := folder_uri and to_fs_path(folder_uri)):
+                raise SetupError("Open a folder first.")
+            add_workspace(folder := _real(path))
+            _remember(folder)
+        except (SetupError, OSError) as error:
+            self.refuse(str(error))
+        else:
+            self._status.tell(f"Indexing {folder}. `copilot-proxy workspace remove` undoes this.")
+
+    def refuse(self, reason: str) -> None:
+        self._status.tell(f"Not indexed: {reason}", types.MessageType.Warning)
 
     async def _ask(self, folder: Path) -> None:
         question = (
@@ -44,6 +59,8 @@ class Consent:
         except JsonRpcException:  # Helix cannot ask
             self._status.tell("To index this project, run `copilot-proxy workspace add .` in it.")
         else:
+            if answer is None:  # dismissed, so the next session asks again
+                return
             if answer == YES:
                 add_workspace(folder)
         _remember(folder)

@@ -42,30 +42,32 @@ class EditHistory:
 
     def changed(
         self, uri: str, text: str, changes: Sequence[types.TextDocumentContentChangeEvent]
-    ) -> None:
+    ) -> str | None:
+        """Return the id of the accepted offer that this change undoes, if any."""
         before = self._texts.get(uri, text)
         self._texts[uri] = text
         if text == before:
-            return
+            return None
         shown, self.shown = self.shown, None
         if shown and (shown.uri, shown.result) == (uri, text):
             self.snapshots.append(Snapshot(uri, before, shown.id))
             self._burst = None
-            return
+            return None
         if shown and not self._is_told_of_refusals:
             self.refused.append(shown.id)
         if self.snapshots and self.snapshots[-1][:2] == (uri, text):
-            self._undo()
-            return
+            return self._undo()
         lines = _lines_changed(before, text, changes)
         if not (self._burst and self._burst[0] == uri and lines.start in self._burst[1]):
             self.snapshots.append(Snapshot(uri, before))
         self._burst = uri, lines
+        return None
 
-    def _undo(self) -> None:
+    def _undo(self) -> str | None:
         if offer_id := self.snapshots.pop().offer_id:
             self.refused.append(offer_id)
         self._burst = None
+        return offer_id or None
 
 
 def _lines_changed(

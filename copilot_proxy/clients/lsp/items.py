@@ -27,11 +27,17 @@ def ghost_text(
 ) -> types.InlineCompletionItem:
     """While VS Code's menu is open, it shows only what goes on from the entry that is selected."""
     start, lead = (selected.range.start, selected.text) if selected else (cursor.position, "")
-    identity = [suggestion.completion_id, suggestion.choice_index]
     return types.InlineCompletionItem(
         lead + suggestion.text.replace("\n", cursor.line_end),
         range=types.Range(start, _end(suggestion, cursor)),
-        command=types.Command("Count as accepted", ACCEPTED, arguments=identity),
+        command=types.Command("Count as accepted", ACCEPTED, arguments=list(suggestion.identity)),
+    )
+
+
+def text_edit(suggestion: Suggestion, cursor: InsertionPoint) -> types.TextEdit:
+    return types.TextEdit(
+        types.Range(cursor.position, _end(suggestion, cursor)),
+        suggestion.text.replace("\n", cursor.line_end),
     )
 
 

@@ -56,13 +56,17 @@ class OpenFiles:
     def is_cell(self, document: TextDocument) -> bool:
         return bool(self._cells_beside(document)) or "#" in document.uri
 
+    def disabled_language_of(self, uri: str) -> str | None:
+        document = self._server.workspace.text_documents.get(unquote(uri))
+        return document.language_id if document and not self._is_enabled(document) else None
+
     def folder_of(self, uri: str) -> str | None:
         """Return the URI of the innermost of the editor's folders that holds a file."""
         folders = [folder.uri for folder in self._server.workspace.folders.values()]
         holders = (
             folder
             for folder in folders or [self._server.workspace.root_uri]
-            if folder and _path(folder) in _path(uri).parents
+            if folder and _path(uri).is_relative_to(_path(folder))
         )
         return max(holders, key=lambda folder: len(_path(folder).parts), default=None)
 

@@ -1,9 +1,10 @@
 """The calls to the proxy: a suggestion in Copilot's dialect, and what became of it."""
 
+import asyncio
 import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Literal, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import httpx
 from pydantic import BaseModel, NonNegativeInt, ValidationError
@@ -31,11 +32,27 @@ class Question(NamedTuple):
     passages: Sequence[Passage]
 
 
+Identity = tuple[str, int]  # a completion's id, and the index of one of its choices
+
+
 class Suggestion(NamedTuple):
     text: str
     num_replaced: int  # code points after the cursor
     completion_id: str
     choice_index: int
+
+    @property
+    def identity(self) -> Identity:
+        return self.completion_id, self.choice_index
+
+
+class Event(NamedTuple):
+    """What became of a suggestion, or of a next edit."""
+
+    type: str
+    completion_id: str
+    choice_index: int = 0
+    characters: int | None = None
 
 
 class NoSuggestions(ProxyError):
@@ -79,7 +96,8 @@ _Reply = TypeVar("_Reply", bound=BaseModel)
 class Proxy:
     def __init__(self) -> None:
         self._client: ServerClient | None = None
-        self._headers = {"X-Editor-Id": str(uuid.uuid4())}
+        self._headers = {"X-Editor-Id": str(uuid.uuid4()), "X-Reported-Events": "view, select"}
+        self._reporting = asyncio.Lock()  # a later event may correct an earlier one
 
     @property
     def endpoint(self) -> Endpoint | None:
@@ -124,13 +142,11 @@ class Proxy:
     async def next_edit(self, body: Body) -> Offer | None:
         return (await self._call("/v1/next-edit", body, _NextEdit)).edit
 
-    async def report(
-        self, event: Literal["view", "select"], completion_id: str, index: int
-    ) -> None:
+    async def report(self, event: Event) -> None:
         """For the user's own counts, which are not worth a warning."""
-        body = {"type": event, "completion_id": completion_id, "choice_index": index}
         with suppress(NoSuggestions):
-            await self._send("/v1/events", body)
+            async with self._reporting:
+                await self._send("/v1/events", event._asdict())
 
     async def _send(self, path: str | None, body: Body | None) -> tuple[httpx.Response, str]:
         """Return the reply, and where it came from."""

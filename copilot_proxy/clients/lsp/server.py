@@ -1,19 +1,21 @@
 """The language server: which message does what."""
 
 from importlib.metadata import version
-from typing import Any
+from typing import Any, cast
 
 from lsprotocol import types
+from pygls.exceptions import JsonRpcInvalidParams
 from pygls.lsp.server import LanguageServer
 
 from copilot_proxy.clients.lsp.items import ACCEPTED
 from copilot_proxy.clients.lsp.next_edit import ACCEPTED_EDIT, INLINE_EDIT, REFUSED_EDIT
 from copilot_proxy.clients.lsp.protocol import Protocol
-from copilot_proxy.clients.lsp.proxy import Proxy
+from copilot_proxy.clients.lsp.proxy import Event, Proxy
 from copilot_proxy.clients.lsp.session import EditorSession
 from copilot_proxy.network.client import Endpoint
 
 NAME = "copilot-proxy"
+MAX_PAUSE_MINUTES = 7 * 24 * 60
 EVERY_NOTEBOOK = types.NotebookDocumentSyncOptions([types.NotebookDocumentFilterWithNotebook("*")])
 MENU = types.CompletionOptions(trigger_characters=[" ", ".", "(", "["])
 
@@ -30,18 +32,45 @@ def create_server(url: str | None, api_key: str | None, *, uses_menu: bool) -> L
     def initialize(params: types.InitializeParams) -> None:
         nonlocal session
         session = EditorSession(server, params, proxy, named, api_key)
+        cast(Protocol, server.protocol).on_change = session.tally.changed
 
     @server.feature(types.INITIALIZED)
     def initialized(_: types.InitializedParams) -> None:
         session.connect()
 
     @server.command(ACCEPTED)
-    async def accepted(completion_id: str, choice_index: int) -> None:
-        await proxy.report("select", completion_id, choice_index)
+    def accepted(completion_id: str, choice_index: int) -> None:
+        session.tally.accepted((completion_id, choice_index))
+
+    @server.command("copilotProxy.acceptedPart")
+    def accepted_part() -> None:
+        session.tally.accepted(None)
+
+    @server.command("copilotProxy.pause")
+    def pause(*arguments: float) -> None:
+        match arguments:
+            case []:
+                session.pause(None)
+            case [int(minutes) | float(minutes)] if 0 <= minutes <= MAX_PAUSE_MINUTES:
+                session.pause(minutes)
+            case _:
+                raise JsonRpcInvalidParams(f"A pause lasts from 0 to {MAX_PAUSE_MINUTES} minutes.")
+
+    @server.command("copilotProxy.index")
+    async def index(uri: str) -> None:
+        await session.index(uri)
+
+    @server.feature("copilotProxy/part")
+    def part(params: Any) -> types.TextEdit | None:
+        return session.part(params)
+
+    @server.feature("textDocument/didFocus")
+    def focus(params: Any) -> None:
+        session.focused(params)
 
     @server.command(ACCEPTED_EDIT)
     def accepted_edit(offer_id: str) -> None:
-        """The change itself has told us. Clients still need a command that they can run."""
+        session.report(Event("select", offer_id))
 
     @server.command(REFUSED_EDIT)
     def refused_edit(offer_id: str) -> None:
@@ -49,7 +78,7 @@ def create_server(url: str | None, api_key: str | None, *, uses_menu: bool) -> L
 
     @server.feature(INLINE_EDIT)
     async def inline_edit(params: Any) -> dict[str, object]:
-        return {"edits": await session.next_edits.find(params)}
+        return {"edits": await session.next_edit(params)}
 
     @server.feature(types.TEXT_DOCUMENT_DID_CHANGE)
     def change_file(params: types.DidChangeTextDocumentParams) -> None:

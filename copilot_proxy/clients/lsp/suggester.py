@@ -9,12 +9,17 @@ from pygls.workspace import TextDocument
 from copilot_proxy.access.readable import why_private
 from copilot_proxy.clients.lsp.connection import Connection
 from copilot_proxy.clients.lsp.neighbours import Neighbours
-from copilot_proxy.clients.lsp.open_files import OpenFiles
+from copilot_proxy.clients.lsp.open_files import Name, OpenFiles
 from copilot_proxy.clients.lsp.positions import Sides
 from copilot_proxy.clients.lsp.proxy import ALTERNATIVES, BEST_GUESS, SURE, Question, Suggestion
 from copilot_proxy.clients.lsp.relevance import Passage
 from copilot_proxy.clients.lsp.status import Status
 from copilot_proxy.clients.lsp.verdicts import Verdicts
+
+
+def why_not_sent(name: Name) -> str | None:
+    reason = why_private(Path(name.absolute_path or name.path))
+    return reason and f"none of {name.path} is sent ({reason})."
 
 
 class Suggester:
@@ -31,13 +36,16 @@ class Suggester:
     def forget(self, uri: str) -> None:
         self._neighbours.pop(uri, None)
 
+    def cancel(self) -> None:
+        if self._latest:
+            self._latest.cancel()
+
     async def suggest(
         self, document: TextDocument, sides: Sides, *, is_by_hand: bool
     ) -> list[Suggestion] | None:
         """Return None when a newer request or an edit has superseded this one."""
         asked_of = document.version
-        if self._latest:
-            self._latest.cancel()
+        self.cancel()
         self._latest = task = asyncio.create_task(self._ask(document, sides, is_by_hand))
         try:
             await asyncio.wait([task])
@@ -48,9 +56,11 @@ class Suggester:
     async def _ask(
         self, document: TextDocument, sides: Sides, is_by_hand: bool
     ) -> list[Suggestion]:
+        if self._status.is_paused:
+            return []
         name = self._files.name(document)
-        if reason := why_private(Path(name.absolute_path or name.path)):
-            self._status.warn_once(name, f"none of {name.path} is sent ({reason}).")
+        if reason := why_not_sent(name):
+            self._status.warn_once(name, reason)
             return []
         passages = await self._passages(document, sides)
         question = Question(sides, name, document.language_id or "", passages)

@@ -1,0 +1,51 @@
+"""The parameters that lsprotocol does not know, and so does not check."""
+
+from typing import TypeVar
+
+from pydantic import BaseModel, NonNegativeInt, ValidationError
+from pydantic.alias_generators import to_camel
+from pygls.exceptions import JsonRpcInvalidParams
+
+from copilot_proxy.clients.lsp.parts import Amount
+from copilot_proxy.clients.lsp.proxy import Identity
+
+
+class Options(BaseModel, alias_generator=to_camel):
+    """The editor's `initializationOptions`."""
+
+    has_status_bar: bool = False
+    is_trusted: bool = True
+    draws_next_edits: bool = False
+    disabled_languages: frozenset[str] = frozenset()
+
+
+class _Document(BaseModel):
+    uri: str
+
+
+class _Position(BaseModel):
+    line: NonNegativeInt
+    character: NonNegativeInt
+
+
+class FocusParams(BaseModel, alias_generator=to_camel):
+    text_document: _Document | None = None
+
+
+class PartParams(BaseModel, alias_generator=to_camel):
+    text_document: _Document
+    position: _Position
+    amount: Amount
+    item: Identity | None = None
+
+
+_Params = TypeVar("_Params", bound=BaseModel)
+
+
+def read(model: type[_Params], value: object, name: str) -> _Params:
+    try:
+        return model.model_validate(value or {}, from_attributes=True)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        where = ".".join(map(str, [name, *fault["loc"]]))
+        raise JsonRpcInvalidParams(f"{where}: {fault['msg']}") from None
