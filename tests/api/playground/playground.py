@@ -51,6 +51,6 @@ class Playground:
     @property
     def document(self):
         return self.code.evaluate("""code => [...code.cloneNode(true).children].map(line => {
-            line.querySelectorAll(".ghost").forEach(ghost => ghost.remove());
+            line.querySelectorAll(".ghost, .added, .hint").forEach(ghost => ghost.remove());
             return line.textContent;
         }).join("\\n")""")

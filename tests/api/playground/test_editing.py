@@ -150,16 +150,17 @@ def test_edits_outlive_a_change_of_file_a_reload_and_a_reset(playground, server)
     assert playground.document == "mine = 1"
 
 
-def test_a_reset_can_be_undone_after_a_change_of_file_and_a_reload(playground, server):
+def test_a_reset_can_be_undone_after_a_change_of_file_a_reload_and_a_key(playground, server):
     playground.open(server.url)
     playground.write("mine = 1")
     playground.page.get_by_role("button", name="Reset").click()
     for name in "stack.go", "stats.py":
         playground.page.locator("#files").get_by_text(name).click()
     playground.open(server.url)
-    playground.page.get_by_role("button", name="Undo").click()
+    playground.keys.type("x")  # on a phone there is no key that undoes
+    for _ in range(2):
+        playground.page.get_by_role("button", name="Undo").click()
     assert playground.document == "mine = 1"
-    expect(playground.page.get_by_role("button", name="Reset")).to_be_visible()
 
 
 def test_a_file_of_ones_own_is_sent_under_its_path(playground, server):

@@ -1,5 +1,6 @@
 """The counts of use, the prompt's gaps and files, and the API's page, in a real browser."""
 
+import asyncio
 import json
 import re
 import subprocess
@@ -8,6 +9,7 @@ from datetime import date, timedelta
 import pytest
 from playwright.sync_api import expect
 
+from copilot_proxy.engines.base import PromptRead
 from copilot_proxy.usage.store import Cell, Store
 from tests.project.folders import SETTINGS, indexed, write
 from tests.scripted import ScriptedEngine, serving
@@ -49,6 +51,42 @@ def test_accepting_is_counted_at_once_and_plotted_with_other_days(playground, en
     expect(days.nth(28)).to_have_attribute("title", title)
     rows.get_by_text("python").click()
     assert days.nth(28).locator(".stack").bounding_box()["height"] == 0
+
+
+def test_only_what_is_taken_and_kept_is_saved(playground, server, engine):
+    def has_saved(keystrokes, accepted, characters):
+        expect(playground.page.locator("#saved")).to_have_text(keystrokes)
+        cells = playground.page.locator("#languages tr").first.locator("td")
+        expect(cells.nth(1)).to_have_text(accepted)
+        expect(cells.nth(3)).to_have_text(characters)
+
+    playground.open(server.url)
+    engine.script = []
+    playground.keys.press("Tab")
+    has_saved("20", "1", "21")
+    playground.keys.press("ControlOrMeta+z")
+    has_saved("0", "0", "0")
+    playground.keys.press("ControlOrMeta+Shift+z")
+    playground.keys.press("Backspace")
+    has_saved("19", "1", "20")
+
+
+def test_time_in_the_queue_is_not_called_generation(playground, tmp_path):
+    class Queued(ScriptedEngine):
+        async def generate(self, job):
+            await asyncio.sleep(1)
+            async for event in super().generate(job):
+                yield PromptRead(0, queue_seconds=1) if isinstance(event, PromptRead) else event
+
+    root = write(tmp_path / "project", {"settings.py": SETTINGS})
+    with indexed(Queued("x", mixes_counts=True), root) as server:
+        playground.open(server.url)
+        playground.page.get_by_text("Your file", exact=True).click()
+        playground.page.get_by_label("Its path").fill(str(root / "app.py"))
+        playground.code.focus()
+        playground.write("import settings\n\nDEBUG = settings.get_env")
+        expect(playground.page.locator("#project-summary")).to_be_visible()
+        assert playground.text_of("#queue") == "1 s"
 
 
 def test_the_prompt_is_marked_where_the_file_was_left_out(playground):
@@ -106,6 +144,9 @@ def test_the_apis_page_has_a_command_that_runs_a_reply_and_each_fields_meaning(p
     route = playground.page.locator("section", has_text="POST /v1/completions")
     command = route.locator("pre").first.text_content()
     assert command.startswith(f"curl {server.url}/v1/completions")
+    assert "Authorization: Bearer $COPILOT_PROXY_API_KEY" in command
+    expect(route.get_by_role("heading")).to_have_text("Complete code")
+    expect(playground.page.locator("section:has(h2):not(:has(> pre))")).to_have_count(0)
     run = subprocess.run(f"{command} --noproxy '*'", shell=True, capture_output=True, text=True)
     assert "return spread" in run.stdout
 

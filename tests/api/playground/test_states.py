@@ -139,3 +139,21 @@ def test_an_anonymous_visitor_gets_suggestions_without_a_trace(playground, serve
     expect(playground.ghost).to_have_text("return spread(values)")
     expect(playground.status).to_have_text("Ready")
     expect(playground.bars).to_have_count(0)
+
+
+def test_the_request_for_a_key_goes_when_the_keys_do(playground, server, engine, tmp_path):
+    def reach_the_server_without_keys(route):
+        url = route.request.url.replace(locked.url, server.url)
+        headers = route.request.headers | {"origin": server.url}
+        route.fulfill(response=route.fetch(url=url, headers=headers))
+
+    add_key(tmp_path / "keys.json", "laptop")
+    with serving(engine, keys_file=tmp_path / "keys.json") as locked:
+        playground.page.clock.install()
+        playground.visit(locked.url)
+        expect(playground.status).to_have_text("Needs a key")
+        playground.page.route("**/*", reach_the_server_without_keys)
+        playground.page.clock.fast_forward(15_000)
+        expect(playground.bars).to_have_count(1)
+        expect(playground.page.get_by_label("API key")).to_be_hidden()
+        playground.page.unroute_all(behavior="wait")

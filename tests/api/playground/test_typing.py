@@ -97,3 +97,10 @@ def test_the_slider_is_off_on_an_engine_that_gives_no_probabilities(playground):
         playground.open(server.url)
         expect(playground.page.get_by_role("slider")).to_be_disabled()
         assert playground.text_of("#confidence-value") == "not on this engine"
+
+
+def test_three_quotes_are_three_in_a_file_of_no_known_language(playground, server):
+    playground.open(server.url)
+    playground.page.get_by_text("Your file", exact=True).click()
+    playground.keys.type('"""Doc.""" (')
+    assert playground.document == '"""Doc.""" ()'

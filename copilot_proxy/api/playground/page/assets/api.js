@@ -40,13 +40,26 @@ export async function complete(body, signal, onGrowth) {
   return isFinished ? answer : throwDown();
 }
 
-/** A failure needs no notice: the request for the next suggestion meets it too. */
-export function reportAccepted({ id, characters }) {
-  post("v1/events", { type: "select", completion_id: id, characters }).catch(() => {});
+export async function findNextEdit(body, signal) {
+  const response = await post("v1/next-edit", body, signal);
+  return response.json().catch(throwDown);
+}
+
+let lastReport = Promise.resolve();
+
+/** One at a time, as a later one may correct an earlier. A failure is not worth a notice. */
+export function report(type, id, characters) {
+  const event = { type, completion_id: id, characters };
+  const send = () => post("v1/events", event, AbortSignal.timeout(TIMEOUT_MS));
+  lastReport = lastReport.then(send).catch(() => {});
 }
 
 function post(path, body, signal) {
-  const headers = { "Content-Type": "application/json", "X-Editor-Id": EDITOR_ID };
+  const headers = {
+    "Content-Type": "application/json",
+    "X-Editor-Id": EDITOR_ID,
+    "X-Reported-Events": "select",
+  };
   return call(path, { method: "POST", body: JSON.stringify(body), headers, signal });
 }
 

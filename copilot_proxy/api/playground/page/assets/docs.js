@@ -66,18 +66,12 @@ function route(path, method, operation) {
   return element(
     "section",
     { className: "card" },
-    element(
-      "h2",
-      {},
-      verb,
-      " ",
-      element("code", {}, path),
-      element("span", { className: "quiet" }, access),
-    ),
-    ...paragraphs(description ?? summary, "quiet"),
+    element("h2", {}, summary, element("span", { className: "quiet" }, access)),
+    element("p", {}, verb, " ", element("code", {}, path)),
+    ...paragraphs(description, "quiet"),
     ...commands,
     ...sample("Sample reply", responses[200]),
-    ...(body ? [folded("Fields", element("ul", {}, ...fields(body)))] : []),
+    ...(body?.properties ? [folded("Fields", element("ul", {}, ...fields(body)))] : []),
   );
 }
 

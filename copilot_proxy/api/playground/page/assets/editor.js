@@ -4,7 +4,10 @@ import { byId, element, setText } from "./dom.js";
 import { FILE_NAMES, fileNamed, loadState, OWN_NAME, pristine, saveState } from "./files.js";
 import { acceptGhost, acceptWord, ghost, hideGhost } from "./ghost.js";
 import { recall, remember } from "./memory.js";
+import { NextEdits } from "./next-edit.js";
+import { hideOffer, isAtOffer, offer } from "./offer.js";
 import { tripleQuotes } from "./quotes.js";
+import { taken } from "./taken.js";
 import * as cm from "./vendor/codemirror.js";
 
 const { EditorView, tags } = cm;
@@ -44,15 +47,17 @@ const BASICS = [
 export class Editor {
   #view = new EditorView({ parent: byId("editor"), extensions: BASICS });
   #file;
+  #nextEdits;
   #suggester;
   #onEdit;
   #commands = [
-    { button: "accept", key: "Tab", run: acceptGhost },
+    { button: "accept", key: "Tab", run: () => this.#accept() },
     { button: "accept-word", key: "Ctrl-ArrowRight", run: acceptWord },
     { key: "Meta-ArrowRight", run: acceptWord },
     { button: "dismiss", key: "Escape", run: () => this.#dismiss() },
     { button: "suggest", key: "Ctrl-Enter", run: () => this.suggest({ isByHand: true }) },
-    { button: "reset", run: () => this.#resetOrUndo() },
+    { button: "undo", run: cm.undo }, // a phone has no key for it
+    { button: "reset", run: () => this.#reset() },
   ];
 
   constructor(suggester, onEdit) {
@@ -79,7 +84,12 @@ export class Editor {
   }
 
   suggest({ isByHand = false } = {}) {
-    this.#suggester.ask(this.#view, this.#file, isByHand);
+    const nextEdits = this.#nextEdits;
+    nextEdits.cancel();
+    hideOffer(this.#view);
+    this.#suggester.ask(this.#view, this.#file, isByHand).then((isAnswered) => {
+      if (isAnswered) nextEdits.askSoon();
+    });
     return true;
   }
 
@@ -103,11 +113,15 @@ export class Editor {
 
   #open(name) {
     const file = (this.#file = fileNamed(name));
+    this.#nextEdits?.cancel();
+    this.#nextEdits = new NextEdits(this.#view, file);
     remember("file", name);
     byId("own-file").hidden = name !== OWN_NAME;
     const extensions = [
       cm.keymap.of(this.#commands),
       ghost,
+      offer,
+      taken,
       file.language,
       cm.indentUnit.of(file.indent),
       EditorView.updateListener.of((update) => this.#react(update)),
@@ -117,9 +131,8 @@ export class Editor {
     this.#view.dispatch({ scrollIntoView: true });
   }
 
-  /** As an edit, so that it can be undone. A phone has no key for that, so the button does it. */
-  #resetOrUndo() {
-    if (this.#isReset) return cm.undo(this.#view);
+  /** As an edit, so that it can be undone. */
+  #reset() {
     const { doc, anchor } = pristine(this.#file);
     this.#view.dispatch({
       changes: { from: 0, to: this.#view.state.doc.length, insert: doc },
@@ -129,26 +142,40 @@ export class Editor {
     });
   }
 
-  get #isReset() {
-    const { state } = this.#view;
-    return cm.undoDepth(state) > 0 && state.doc.eq(state.toText(pristine(this.#file).doc));
+  #accept() {
+    return acceptGhost(this.#view) || this.#nextEdits.jumpOrApply();
   }
 
   #dismiss() {
-    const hadGhost = Boolean(this.#view.state.field(ghost));
     this.#suggester.cancel();
-    hideGhost(this.#view);
     // With nothing to dismiss, CodeMirror takes the key, and lets the next Tab leave the editor.
-    return hadGhost;
+    if (!this.#view.state.field(ghost)) return this.#nextEdits.refuse();
+    hideGhost(this.#view);
+    this.#nextEdits.askSoon();
+    return true;
   }
 
   #react({ state, startState, docChanged, transactions }) {
-    for (const id of ["accept", "accept-word", "dismiss"]) byId(id).disabled = !state.field(ghost);
-    setText("reset", this.#isReset ? "Undo" : "Reset");
+    showButtons(state);
     if (!docChanged && state.selection.eq(startState.selection)) return;
     saveState(this.#file, state);
-    transactions.forEach(this.#onEdit);
-    if (docChanged) this.suggest();
-    else this.#suggester.cancel();
+    for (const transaction of transactions) {
+      this.#onEdit(transaction);
+      this.#nextEdits.noteEdit(transaction);
+    }
+    const isTyped = docChanged && !transactions.some((each) => each.isUserEvent("input.offer"));
+    if (isTyped) return this.suggest();
+    this.#suggester.cancel();
+    // Ghost text after an applied offer would take the Tab that is meant for the next one.
+    if (docChanged) this.#nextEdits.askSoon();
+    else this.#nextEdits.cancel();
   }
+}
+
+function showButtons(state) {
+  const [hasGhost, hasOffer] = [state.field(ghost), state.field(offer)];
+  byId("accept").disabled = byId("dismiss").disabled = !(hasGhost || hasOffer);
+  byId("accept-word").disabled = !hasGhost;
+  byId("undo").disabled = !cm.undoDepth(state);
+  setText("accept-label", !hasOffer ? "Accept" : isAtOffer(state) ? "Apply" : "Jump");
 }

@@ -2,9 +2,12 @@
 
 import { recall, remember } from "./memory.js";
 import { SAMPLES } from "./samples.js";
+import { taken } from "./taken.js";
 import { EditorState, historyField } from "./vendor/codemirror.js";
 
-const FIELDS = { history: historyField };
+const FIELDS = { history: historyField, taken };
+// With no grammar, nothing tells a quote that opens from one that closes.
+const PLAIN = EditorState.languageData.of(() => [{ closeBrackets: { brackets: ["(", "[", "{"] } }]);
 const extensionOf = (path) => path.split(".").at(-1).toLowerCase();
 
 export const OWN_NAME = "Your file";
@@ -15,7 +18,7 @@ export function fileNamed(name) {
   if (sample) return { ...sample, path: name };
   const path = recall("path") ?? "";
   const alike = SAMPLES.find((each) => extensionOf(each.name) === extensionOf(path));
-  return { languageId: "", language: [], indent: "    ", ...alike, name, path, text: "▮" };
+  return { languageId: "", language: PLAIN, indent: "    ", ...alike, name, path, text: "▮" };
 }
 
 export function pristine({ text }) {
@@ -29,6 +32,6 @@ export function loadState(file, extensions) {
 }
 
 export function saveState(file, state) {
-  const { doc, history } = state.toJSON(FIELDS);
-  remember(file.name, { doc, history, anchor: state.selection.main.head });
+  const { selection, ...saved } = state.toJSON(FIELDS);
+  remember(file.name, { ...saved, anchor: state.selection.main.head });
 }

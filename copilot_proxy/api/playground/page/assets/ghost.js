@@ -8,7 +8,7 @@ const { Annotation, Decoration, EditorView, StateEffect, StateField, WidgetType 
 const NEXT_WORD = /^\s*(?:[\p{L}\p{M}\p{N}_]+|(["'`])\1*|\S|$)/u;
 const replaceGhost = StateEffect.define();
 
-/** On a transaction that accepts: the completion's id, and the characters that it saved. */
+/** On a transaction that accepts: the completion's id, its text and place, and how much is new. */
 export const accepted = Annotation.define();
 
 class GhostText extends WidgetType {
@@ -76,10 +76,12 @@ function accept(view, choosePart) {
   const shown = view.state.field(ghost);
   if (!shown) return false;
   const [insert, from] = [choosePart(shown.text), view.state.selection.main.head];
+  const passed = numPassed(shown, insert);
+  const numAdded = [...insert].length - passed;
   view.dispatch({
-    changes: { from, to: from + numPassed(shown, insert), insert },
+    changes: { from, to: from + passed, insert },
     selection: { anchor: from + insert.length },
-    annotations: accepted.of({ id: shown.id, characters: [...insert].length }),
+    annotations: accepted.of({ id: shown.id, from, text: insert, numAdded }),
     userEvent: "input.complete",
     scrollIntoView: true,
   });

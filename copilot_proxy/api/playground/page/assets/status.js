@@ -7,6 +7,7 @@ import { remember } from "./memory.js";
 
 const POLL_MS = 5000;
 const RETRY_MS = 1500;
+const LOCKED_POLL_MS = 15_000; // each refusal is a line in the server's log
 const STATES = {
   ready: { label: "Ready" },
   busy: { label: "Busy", title: "The server is busy.", advice: "This page will ask again." },
@@ -64,7 +65,7 @@ export class Status {
     this.#show(error.state, error.message);
     if (STATES[error.state].retries || this.asksForKey) {
       this.#isConnected = false;
-      this.#checkIn(RETRY_MS);
+      this.#checkIn(this.asksForKey ? LOCKED_POLL_MS : RETRY_MS);
     }
   }
 
@@ -91,8 +92,7 @@ export class Status {
 
   #checkIn(ms) {
     clearTimeout(this.#timer);
-    // Asking again without a good key would only fill the server's log.
-    this.#timer = setTimeout(() => document.hidden || this.asksForKey || this.#check(), ms);
+    this.#timer = setTimeout(() => document.hidden || this.#check(), ms);
   }
 
   #show(state, message = "") {

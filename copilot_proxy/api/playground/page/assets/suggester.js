@@ -29,7 +29,7 @@ export class Suggester {
     this.#end("");
   }
 
-  /** Whoever asks by hand gets the whole suggestion, however unsure the model is. */
+  /** Returns true if it was answered. By hand, it is all shown, however unsure the model is. */
   async ask(view, file, isByHand = false) {
     this.cancel();
     this.#askAgain = () => this.ask(view, file, isByHand);
@@ -53,6 +53,7 @@ export class Suggester {
       this.#retryEvery(null);
       this.#status.succeeded();
       this.#onAnswer(answer);
+      return true;
     } catch (error) {
       if (signal.aborted) return;
       hideGhost(view);

@@ -7,7 +7,10 @@ import { byId, count, element, percent, setText } from "./dom.js";
 const NUM_DAYS = 30;
 const DAY_MS = 86_400_000;
 const PAUSE_MS = 700;
-const MEASURES = ["shown", "accepted", "inferred", "characters_saved"];
+const MEASURES = [
+  ...["shown", "accepted", "inferred", "characters_saved"],
+  ...["edits_shown", "edits_accepted"],
+];
 const ALL = "All";
 let timer;
 let chosen = ALL;
@@ -67,6 +70,8 @@ function drawDays(rows, today) {
     passed: shown - accepted,
   }));
   drawBars("characters", days, ({ characters_saved }) => ({ saved: characters_saved }));
+  const { edits_shown: shown, edits_accepted: applied } = sum(rows);
+  setText("usage-edits", shown ? `Next edits: ${count(shown)} shown, ${count(applied)} applied.` : "");
 }
 
 /** `partsOf` gives a day's parts from the bottom up, each under the class that colours it. */
