@@ -17,11 +17,20 @@ PATIENCE_MS = 120_000
 SETTINGS = {
     "chat.disableAIFeatures": True,
     "extensions.autoCheckUpdates": False,
+    "files.autoSave": "off",
     "git.enabled": False,
     "remote.autoForwardPorts": False,
+    "telemetry.telemetryLevel": "off",
     "workbench.secondarySideBar.defaultVisibility": "hidden",
     "workbench.startupEditor": "none",
 }
+FROM_THE_TOP = """spans => spans
+    .sort((a, b) => a.getBoundingClientRect().top - b.getBoundingClientRect().top)
+    .map(span => span.textContent)"""
+DECORATIONS = """spans => spans
+    .map(span => getComputedStyle(span, "::after").content.replaceAll("\\xa0", " "))
+    .filter(content => content.length > 2 && content.startsWith('"'))
+    .map(content => content.slice(1, -1))"""
 
 
 def code_server():
@@ -93,7 +102,23 @@ class Window:
         eventually(lambda: self.ghost_text() == text)
 
     def ghost_text(self):
-        return "".join(self._ghost.all_text_contents()).replace("\xa0", " ")
+        return "".join(self._ghost.evaluate_all(FROM_THE_TOP)).replace("\xa0", " ")
+
+    def decorations(self):
+        """The texts that the editor draws after its own."""
+        return self.page.locator(".editor-instance .view-line span").evaluate_all(DECORATIONS)
+
+    def offers(self, *texts):
+        eventually(lambda: sorted(self.decorations()) == sorted(texts))
+
+    def edit(self, name, *keys):
+        self.open(name)
+        self.wait_for_focus()
+        self.press(*keys)
+
+    def press(self, *keys):
+        for key in keys:
+            self.keyboard.press(key)
 
     def holds(self, name, text):
         self.keyboard.press("Control+s")

@@ -2,13 +2,34 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { homedir } from "node:os";
-import { type LogOutputChannel, type SecretStorage, window, workspace } from "vscode";
-import { CloseAction, ErrorAction, LanguageClient } from "vscode-languageclient/node";
-import { readKey, readSettings, type Settings } from "./settings";
-import type { Status } from "./status";
+import {
+  type LogOutputChannel,
+  type Position,
+  type SecretStorage,
+  type TextDocument,
+  window,
+  workspace,
+} from "vscode";
+import {
+  CloseAction,
+  ErrorAction,
+  LanguageClient,
+  type Middleware,
+  type Range,
+} from "vscode-languageclient/node";
+import type { Offer } from "./offer";
+import { readKey, readSettings, SECTION, type Settings } from "./settings";
+import { CONNECTING, type Status } from "./status";
 
 // Not those of output panels, old revisions, commit messages or chat boxes.
 const SCHEMES = ["file", "untitled", "vscode-remote", "vscode-vfs", "vscode-notebook-cell"];
+
+interface InlineEdit {
+  text: string;
+  range: Range;
+  textDocument: { uri: string };
+  command: { arguments: [id: string] };
+}
 
 /** The library would repeat in pop-ups what the status bar says. */
 class QuietClient extends LanguageClient {
@@ -25,7 +46,38 @@ export class Client {
   constructor(
     private readonly secrets: SecretStorage,
     private readonly show: (status: Status) => void,
+    private readonly onSuggesting: (ghostTexts: Promise<readonly unknown[]>) => void,
   ) {}
+
+  /** Runs one of the language server's commands. */
+  async run(name: string, ...values: unknown[]) {
+    const params = { command: `${SECTION}.${name}`, arguments: values };
+    await this.live?.sendRequest("workspace/executeCommand", params);
+  }
+
+  async focus() {
+    const document = window.activeTextEditor?.document;
+    const params = document ? { textDocument: { uri: document.uri.toString() } } : {};
+    await this.live?.sendNotification("textDocument/didFocus", params);
+  }
+
+  async findNextEdit(document: TextDocument, cursor: Position): Promise<Offer | undefined> {
+    const client = this.live;
+    if (!client) return;
+    const { edits } = await client.sendRequest<{ edits: InlineEdit[] }>(
+      "textDocument/copilotInlineEdit",
+      {
+        textDocument: client.code2ProtocolConverter.asVersionedTextDocumentIdentifier(document),
+        position: client.code2ProtocolConverter.asPosition(cursor),
+      },
+    );
+    return edits.map(({ text, range, textDocument, command }) => ({
+      id: command.arguments[0],
+      uri: client.protocol2CodeConverter.asUri(textDocument.uri),
+      range: client.protocol2CodeConverter.asRange(range),
+      text,
+    }))[0];
+  }
 
   restart() {
     this.stop();
@@ -40,6 +92,10 @@ export class Client {
     });
   }
 
+  private get live() {
+    return this.running?.isRunning() ? this.running : undefined;
+  }
+
   private inTurn(change: () => Promise<void>) {
     this.lastChange = this.lastChange.then(change).catch((error) => this.log.error(error));
     return this.lastChange;
@@ -48,25 +104,38 @@ export class Client {
   private async start() {
     const settings = readSettings();
     if (settings.paused) {
-      return this.show({ state: "paused", message: "Paused. Nothing is sent." });
+      return this.show({ state: "paused", label: "paused", message: "Paused. Nothing is sent." });
     }
-    this.show({ state: "loading", message: "Connecting." });
+    this.show(CONNECTING);
     let server: ChildProcess;
     try {
       server = await launch(settings, await readKey(this.secrets));
     } catch (error) {
+      this.log.error(String(error));
       const advice = "Set copilotProxy.command to the path of copilot-proxy.";
-      return this.show({ state: "failed", message: `${error}. ${advice}`, fix: "settings" });
+      return this.show(cannotRun(`"${settings.command}" could not be started. ${advice}`));
     }
-    const client = createClient(server, settings, this.log);
+    const client = createClient(server, settings, this.log, {
+      provideInlineCompletionItems: (document, position, context, token, next) => {
+        const answer = Promise.resolve(next(document, position, context, token));
+        const items = answer.then((found) => (Array.isArray(found) ? found : (found?.items ?? [])));
+        this.onSuggesting(items.catch(() => []));
+        return answer;
+      },
+    });
     client.onNotification("copilotProxy/status", this.show);
     this.running = client;
     const ended = lastWords(server).then((words) => {
       const message = `The language server has ended. ${words}`;
-      if (this.running === client) this.show({ state: "failed", message, fix: "settings" });
+      if (this.running === client) this.show(cannotRun(message));
     });
     await Promise.race([client.start(), ended]);
+    await this.focus();
   }
+}
+
+function cannotRun(message: string): Status {
+  return { state: "failed", label: "cannot run", message, fix: "settings" };
 }
 
 async function launch({ command, url }: Settings, key: string | undefined) {
@@ -88,11 +157,17 @@ async function lastWords(server: ChildProcess) {
   return words;
 }
 
-function createClient(server: ChildProcess, settings: Settings, log: LogOutputChannel) {
+function createClient(
+  server: ChildProcess,
+  settings: Settings,
+  log: LogOutputChannel,
+  middleware: Middleware,
+) {
   return new QuietClient("copilotProxyClient", "Copilot Proxy", async () => server, {
     documentSelector: SCHEMES.map((scheme) => ({ scheme })),
     initializationOptions: {
       hasStatusBar: true,
+      drawsNextEdits: true,
       isTrusted: workspace.isTrusted,
       disabledLanguages: settings.disabledLanguages,
     },
@@ -101,6 +176,7 @@ function createClient(server: ChildProcess, settings: Settings, log: LogOutputCh
       error: () => ({ action: ErrorAction.Continue, handled: true }),
       closed: () => ({ action: CloseAction.DoNotRestart, handled: true }),
     },
+    middleware,
     outputChannel: log,
   });
 }

@@ -1,9 +1,21 @@
-import { commands, type SecretStorage, window } from "vscode";
+import { commands, type SecretStorage, window, workspace } from "vscode";
+import type { Client } from "./client";
 import { readSettings, SECTION, writeKey, writeSetting } from "./settings";
 import { FIXES, type Status } from "./status";
 
-export function togglePause() {
-  return writeSetting("paused", !readSettings().paused);
+export const SNOOZE_MINUTES = 15;
+
+/** A pause with an end is the language server's. One without is a setting, for every window. */
+export function togglePause(status: Status, client: Client) {
+  const { paused } = readSettings();
+  if (status.state === "paused" && !paused) return client.run("pause", 0);
+  return writeSetting("paused", !paused);
+}
+
+export function indexFolder(client: Client) {
+  const uri = window.activeTextEditor?.document.uri;
+  const folder = (uri && workspace.getWorkspaceFolder(uri)) ?? workspace.workspaceFolders?.[0];
+  return client.run("index", folder?.uri.toString() ?? "");
 }
 
 export async function toggleLanguage() {
@@ -29,15 +41,20 @@ export function openSettings() {
 }
 
 export async function showMenu(status: Status) {
-  const { paused, disabledLanguages } = readSettings();
+  const { disabledLanguages } = readSettings();
+  const paused = status.state === "paused";
   const language = window.activeTextEditor?.document.languageId;
   const turn = language && disabledLanguages.includes(language) ? "Turn on" : "Turn off";
   const choices = new Set<{ label: string; command: string }>([
     ...(status.fix ? [FIXES[status.fix]] : []),
     { label: paused ? "Resume" : "Pause", command: "copilotProxy.togglePause" },
+    ...(paused
+      ? []
+      : [{ label: `Pause for ${SNOOZE_MINUTES} minutes`, command: "copilotProxy.snooze" }]),
     ...(language
       ? [{ label: `${turn} for ${language}`, command: "copilotProxy.toggleLanguage" }]
       : []),
+    ...(paused ? [] : [{ label: "Index this folder", command: "copilotProxy.indexFolder" }]),
     ...Object.values(FIXES),
     { label: "Show the log", command: "copilotProxy.log" },
   ]);

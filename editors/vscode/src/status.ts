@@ -1,27 +1,31 @@
 import { StatusBarAlignment, ThemeColor, window } from "vscode";
-import { readSettings } from "./settings";
 
 export interface Status {
-  readonly state: "loading" | "ready" | "paused" | "failed";
+  readonly state: keyof typeof ICONS;
+  readonly label: string;
   readonly message: string;
   readonly fix?: keyof typeof FIXES | null;
 }
 
+export const CONNECTING: Status = { state: "loading", label: "loading", message: "Connecting." };
+
 export const FIXES = {
-  start: { cause: "no server", label: "Start or reconnect", command: "copilotProxy.restart" },
-  key: { cause: "key needed", label: "Set the API key", command: "copilotProxy.setKey" },
-  settings: { cause: "cannot run", label: "Open the settings", command: "copilotProxy.settings" },
+  start: { label: "Start or reconnect", command: "copilotProxy.restart" },
+  key: { label: "Set the API key", command: "copilotProxy.setKey" },
+  settings: { label: "Open the settings", command: "copilotProxy.settings" },
 } as const;
 
 const ICONS = {
   loading: "loading~spin",
   ready: "sparkle",
+  slow: "loading~spin",
   paused: "debug-pause",
+  off: "circle-slash",
   failed: "warning",
 };
 
 export class StatusBar {
-  status: Status = { state: "loading", message: "Connecting." };
+  status = CONNECTING;
   private readonly item = window.createStatusBarItem("status", StatusBarAlignment.Right);
 
   constructor() {
@@ -30,13 +34,10 @@ export class StatusBar {
     this.item.show();
   }
 
-  show(status: Status = this.status) {
+  show(status: Status) {
     this.status = status;
-    const language = window.activeTextEditor?.document.languageId ?? "";
-    const isOff = status.state === "ready" && readSettings().disabledLanguages.includes(language);
     const fix = status.fix ? FIXES[status.fix] : undefined;
-    const label = isOff ? `off for ${language}` : (fix?.cause ?? status.state);
-    this.item.text = `$(${ICONS[isOff ? "paused" : status.state]}) Proxy: ${label}`;
+    this.item.text = `$(${ICONS[status.state]}) Proxy: ${status.label}`;
     this.item.tooltip = fix ? `${status.message}\nClick, then: ${fix.label}.` : status.message;
     this.item.backgroundColor =
       status.state === "failed" ? new ThemeColor("statusBarItem.warningBackground") : undefined;

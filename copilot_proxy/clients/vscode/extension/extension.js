@@ -25,13 +25,13 @@ __export(extension_exports, {
   deactivate: () => deactivate
 });
 module.exports = __toCommonJS(extension_exports);
-var import_vscode5 = require("vscode");
+var import_vscode7 = require("vscode");
 
 // src/client.ts
 var import_node_child_process = require("node:child_process");
 var import_node_events = require("node:events");
 var import_node_os = require("node:os");
-var import_vscode2 = require("vscode");
+var import_vscode3 = require("vscode");
 var import_node = require("./languageclient.js");
 
 // src/settings.ts
@@ -57,6 +57,43 @@ async function writeKey(secrets, key) {
   await (key ? secrets.store(keyName(), key) : secrets.delete(keyName()));
 }
 
+// src/status.ts
+var import_vscode2 = require("vscode");
+var CONNECTING = { state: "loading", label: "loading", message: "Connecting." };
+var FIXES = {
+  start: { label: "Start or reconnect", command: "copilotProxy.restart" },
+  key: { label: "Set the API key", command: "copilotProxy.setKey" },
+  settings: { label: "Open the settings", command: "copilotProxy.settings" }
+};
+var ICONS = {
+  loading: "loading~spin",
+  ready: "sparkle",
+  slow: "loading~spin",
+  paused: "debug-pause",
+  off: "circle-slash",
+  failed: "warning"
+};
+var StatusBar = class {
+  status = CONNECTING;
+  item = import_vscode2.window.createStatusBarItem("status", import_vscode2.StatusBarAlignment.Right);
+  constructor() {
+    this.item.name = "Copilot Proxy";
+    this.item.command = "copilotProxy.menu";
+    this.item.show();
+  }
+  show(status) {
+    this.status = status;
+    const fix = status.fix ? FIXES[status.fix] : void 0;
+    this.item.text = `$(${ICONS[status.state]}) Proxy: ${status.label}`;
+    this.item.tooltip = fix ? `${status.message}
+Click, then: ${fix.label}.` : status.message;
+    this.item.backgroundColor = status.state === "failed" ? new import_vscode2.ThemeColor("statusBarItem.warningBackground") : void 0;
+  }
+  dispose() {
+    this.item.dispose();
+  }
+};
+
 // src/client.ts
 var SCHEMES = ["file", "untitled", "vscode-remote", "vscode-vfs", "vscode-notebook-cell"];
 var QuietClient = class extends import_node.LanguageClient {
@@ -65,15 +102,44 @@ var QuietClient = class extends import_node.LanguageClient {
   }
 };
 var Client = class {
-  constructor(secrets, show) {
+  constructor(secrets, show, onSuggesting) {
     this.secrets = secrets;
     this.show = show;
+    this.onSuggesting = onSuggesting;
   }
   secrets;
   show;
-  log = import_vscode2.window.createOutputChannel("Copilot Proxy", { log: true });
+  onSuggesting;
+  log = import_vscode3.window.createOutputChannel("Copilot Proxy", { log: true });
   running;
   lastChange = Promise.resolve();
+  /** Runs one of the language server's commands. */
+  async run(name, ...values) {
+    const params = { command: `${SECTION}.${name}`, arguments: values };
+    await this.live?.sendRequest("workspace/executeCommand", params);
+  }
+  async focus() {
+    const document = import_vscode3.window.activeTextEditor?.document;
+    const params = document ? { textDocument: { uri: document.uri.toString() } } : {};
+    await this.live?.sendNotification("textDocument/didFocus", params);
+  }
+  async findNextEdit(document, cursor) {
+    const client2 = this.live;
+    if (!client2) return;
+    const { edits } = await client2.sendRequest(
+      "textDocument/copilotInlineEdit",
+      {
+        textDocument: client2.code2ProtocolConverter.asVersionedTextDocumentIdentifier(document),
+        position: client2.code2ProtocolConverter.asPosition(cursor)
+      }
+    );
+    return edits.map(({ text, range, textDocument, command }) => ({
+      id: command.arguments[0],
+      uri: client2.protocol2CodeConverter.asUri(textDocument.uri),
+      range: client2.protocol2CodeConverter.asRange(range),
+      text
+    }))[0];
+  }
   restart() {
     this.stop();
     return this.inTurn(() => this.start());
@@ -85,6 +151,9 @@ var Client = class {
       if (client2?.isRunning()) await client2.dispose();
     });
   }
+  get live() {
+    return this.running?.isRunning() ? this.running : void 0;
+  }
   inTurn(change) {
     this.lastChange = this.lastChange.then(change).catch((error) => this.log.error(error));
     return this.lastChange;
@@ -92,26 +161,38 @@ var Client = class {
   async start() {
     const settings = readSettings();
     if (settings.paused) {
-      return this.show({ state: "paused", message: "Paused. Nothing is sent." });
+      return this.show({ state: "paused", label: "paused", message: "Paused. Nothing is sent." });
     }
-    this.show({ state: "loading", message: "Connecting." });
+    this.show(CONNECTING);
     let server;
     try {
       server = await launch(settings, await readKey(this.secrets));
     } catch (error) {
+      this.log.error(String(error));
       const advice = "Set copilotProxy.command to the path of copilot-proxy.";
-      return this.show({ state: "failed", message: `${error}. ${advice}`, fix: "settings" });
+      return this.show(cannotRun(`"${settings.command}" could not be started. ${advice}`));
     }
-    const client2 = createClient(server, settings, this.log);
+    const client2 = createClient(server, settings, this.log, {
+      provideInlineCompletionItems: (document, position, context, token, next) => {
+        const answer = Promise.resolve(next(document, position, context, token));
+        const items = answer.then((found) => Array.isArray(found) ? found : found?.items ?? []);
+        this.onSuggesting(items.catch(() => []));
+        return answer;
+      }
+    });
     client2.onNotification("copilotProxy/status", this.show);
     this.running = client2;
     const ended = lastWords(server).then((words) => {
       const message = `The language server has ended. ${words}`;
-      if (this.running === client2) this.show({ state: "failed", message, fix: "settings" });
+      if (this.running === client2) this.show(cannotRun(message));
     });
     await Promise.race([client2.start(), ended]);
+    await this.focus();
   }
 };
+function cannotRun(message) {
+  return { state: "failed", label: "cannot run", message, fix: "settings" };
+}
 async function launch({ command, url }, key) {
   const server = (0, import_node_child_process.spawn)(command, url ? ["lsp", "--url", url] : ["lsp"], {
     cwd: (0, import_node_os.homedir)(),
@@ -130,12 +211,13 @@ async function lastWords(server) {
   await (0, import_node_events.once)(server, "close");
   return words;
 }
-function createClient(server, settings, log) {
+function createClient(server, settings, log, middleware) {
   return new QuietClient("copilotProxyClient", "Copilot Proxy", async () => server, {
     documentSelector: SCHEMES.map((scheme) => ({ scheme })),
     initializationOptions: {
       hasStatusBar: true,
-      isTrusted: import_vscode2.workspace.isTrusted,
+      drawsNextEdits: true,
+      isTrusted: import_vscode3.workspace.isTrusted,
       disabledLanguages: settings.disabledLanguages
     },
     initializationFailedHandler: () => false,
@@ -143,53 +225,23 @@ function createClient(server, settings, log) {
       error: () => ({ action: import_node.ErrorAction.Continue, handled: true }),
       closed: () => ({ action: import_node.CloseAction.DoNotRestart, handled: true })
     },
+    middleware,
     outputChannel: log
   });
 }
 
 // src/commands.ts
 var import_vscode4 = require("vscode");
-
-// src/status.ts
-var import_vscode3 = require("vscode");
-var FIXES = {
-  start: { cause: "no server", label: "Start or reconnect", command: "copilotProxy.restart" },
-  key: { cause: "key needed", label: "Set the API key", command: "copilotProxy.setKey" },
-  settings: { cause: "cannot run", label: "Open the settings", command: "copilotProxy.settings" }
-};
-var ICONS = {
-  loading: "loading~spin",
-  ready: "sparkle",
-  paused: "debug-pause",
-  failed: "warning"
-};
-var StatusBar = class {
-  status = { state: "loading", message: "Connecting." };
-  item = import_vscode3.window.createStatusBarItem("status", import_vscode3.StatusBarAlignment.Right);
-  constructor() {
-    this.item.name = "Copilot Proxy";
-    this.item.command = "copilotProxy.menu";
-    this.item.show();
-  }
-  show(status = this.status) {
-    this.status = status;
-    const language = import_vscode3.window.activeTextEditor?.document.languageId ?? "";
-    const isOff = status.state === "ready" && readSettings().disabledLanguages.includes(language);
-    const fix = status.fix ? FIXES[status.fix] : void 0;
-    const label = isOff ? `off for ${language}` : fix?.cause ?? status.state;
-    this.item.text = `$(${ICONS[isOff ? "paused" : status.state]}) Proxy: ${label}`;
-    this.item.tooltip = fix ? `${status.message}
-Click, then: ${fix.label}.` : status.message;
-    this.item.backgroundColor = status.state === "failed" ? new import_vscode3.ThemeColor("statusBarItem.warningBackground") : void 0;
-  }
-  dispose() {
-    this.item.dispose();
-  }
-};
-
-// src/commands.ts
-function togglePause() {
-  return writeSetting("paused", !readSettings().paused);
+var SNOOZE_MINUTES = 15;
+function togglePause(status, client2) {
+  const { paused } = readSettings();
+  if (status.state === "paused" && !paused) return client2.run("pause", 0);
+  return writeSetting("paused", !paused);
+}
+function indexFolder(client2) {
+  const uri = import_vscode4.window.activeTextEditor?.document.uri;
+  const folder = (uri && import_vscode4.workspace.getWorkspaceFolder(uri)) ?? import_vscode4.workspace.workspaceFolders?.[0];
+  return client2.run("index", folder?.uri.toString() ?? "");
 }
 async function toggleLanguage() {
   const language = import_vscode4.window.activeTextEditor?.document.languageId;
@@ -211,13 +263,16 @@ function openSettings() {
   return import_vscode4.commands.executeCommand("workbench.action.openSettings", SECTION);
 }
 async function showMenu(status) {
-  const { paused, disabledLanguages } = readSettings();
+  const { disabledLanguages } = readSettings();
+  const paused = status.state === "paused";
   const language = import_vscode4.window.activeTextEditor?.document.languageId;
   const turn = language && disabledLanguages.includes(language) ? "Turn on" : "Turn off";
   const choices = /* @__PURE__ */ new Set([
     ...status.fix ? [FIXES[status.fix]] : [],
     { label: paused ? "Resume" : "Pause", command: "copilotProxy.togglePause" },
+    ...paused ? [] : [{ label: `Pause for ${SNOOZE_MINUTES} minutes`, command: "copilotProxy.snooze" }],
     ...language ? [{ label: `${turn} for ${language}`, command: "copilotProxy.toggleLanguage" }] : [],
+    ...paused ? [] : [{ label: "Index this folder", command: "copilotProxy.indexFolder" }],
     ...Object.values(FIXES),
     { label: "Show the log", command: "copilotProxy.log" }
   ]);
@@ -226,33 +281,208 @@ async function showMenu(status) {
   if (choice) await import_vscode4.commands.executeCommand(choice.command);
 }
 
+// src/nextEdit.ts
+var import_vscode6 = require("vscode");
+
+// src/offer.ts
+var import_vscode5 = require("vscode");
+var isIn = (editor, { uri }) => editor.document.uri.toString() === uri.toString();
+var isAt = (editor, offer) => isIn(editor, offer) && editor.selection.active.line === offer.range.start.line;
+var OfferView = class {
+  change = import_vscode5.window.createTextEditorDecorationType({
+    backgroundColor: new import_vscode5.ThemeColor("diffEditor.removedTextBackground"),
+    textDecoration: "line-through",
+    overviewRulerColor: new import_vscode5.ThemeColor("editorOverviewRuler.modifiedForeground"),
+    after: {
+      color: new import_vscode5.ThemeColor("editor.foreground"),
+      backgroundColor: new import_vscode5.ThemeColor("diffEditor.insertedTextBackground")
+    }
+  });
+  hint = import_vscode5.window.createTextEditorDecorationType({
+    after: { color: new import_vscode5.ThemeColor("editorCodeLens.foreground"), margin: "0 0 0 3ch" }
+  });
+  /** The change stands in its place, and the hint at the cursor, which is always on screen. */
+  show(editor, offer) {
+    const label = (range, contentText) => [
+      { range, renderOptions: { after: { contentText } } }
+    ];
+    const change = label(offer.range, onOneLine(offer.text));
+    editor.setDecorations(this.change, isIn(editor, offer) ? change : []);
+    const line = editor.document.lineAt(editor.selection.active).range;
+    editor.setDecorations(this.hint, label(line.with(line.end), hintAt(editor, offer)));
+  }
+  hide() {
+    for (const editor of import_vscode5.window.visibleTextEditors) {
+      editor.setDecorations(this.change, []);
+      editor.setDecorations(this.hint, []);
+    }
+  }
+  dispose() {
+    this.change.dispose();
+    this.hint.dispose();
+  }
+};
+function hintAt(editor, offer) {
+  if (isAt(editor, offer)) return "Tab applies, Esc dismisses";
+  const line = offer.range.start.line + 1;
+  const place = isIn(editor, offer) ? "line " : `${import_vscode5.workspace.asRelativePath(offer.uri)}:`;
+  return `Tab jumps to the next edit, at ${place}${line}`;
+}
+function onOneLine(text) {
+  return text.replace(/\r?\n/g, "\u21B5").replaceAll("	", "    ").replaceAll(" ", "\xA0");
+}
+
+// src/nextEdit.ts
+var PAUSE_MS = 300;
+var NextEdit = class {
+  constructor(client2) {
+    this.client = client2;
+  }
+  client;
+  view = new OfferView();
+  listeners = import_vscode6.Disposable.from(
+    import_vscode6.workspace.onDidChangeTextDocument((change) => this.changed(change)),
+    import_vscode6.window.onDidChangeTextEditorSelection(({ textEditor }) => this.moved(textEditor)),
+    import_vscode6.window.onDidChangeActiveTextEditor(() => this.isJumping || this.withdraw())
+  );
+  offer;
+  cursorLine = 0;
+  // where the offer was last drawn from
+  timer;
+  turn = 0;
+  // an answer from an earlier turn is stale
+  isDue = false;
+  // the last change was one that a next edit may follow
+  isJumping = false;
+  /** Ghost text comes first: no edit is asked for while one is on its way, or on the screen. */
+  async giveWayTo(ghostTexts) {
+    this.withdraw();
+    const turn = this.turn;
+    if (!(await ghostTexts).length && turn === this.turn) this.askSoon();
+  }
+  askSoon() {
+    this.withdraw();
+    if (this.isDue) this.timer = setTimeout(() => this.ask(), PAUSE_MS);
+  }
+  async jumpOrApply() {
+    const [editor, offer] = [import_vscode6.window.activeTextEditor, this.offer];
+    if (!editor || !offer) return import_vscode6.commands.executeCommand("tab");
+    if (!isAt(editor, offer)) return this.jump(editor, offer);
+    this.withdraw();
+    if (await editor.edit((edit) => edit.replace(offer.range, offer.text))) {
+      const { document } = editor;
+      const end = document.positionAt(document.offsetAt(offer.range.start) + offer.text.length);
+      editor.selection = new import_vscode6.Selection(end, end);
+      this.isDue = true;
+      this.askSoon();
+      await this.client.run("acceptedEdit", offer.id);
+    }
+  }
+  async refuse() {
+    const offer = this.offer;
+    this.withdraw();
+    if (offer) await this.client.run("refusedEdit", offer.id);
+  }
+  withdraw() {
+    clearTimeout(this.timer);
+    this.turn++;
+    if (!this.offer) return;
+    this.offer = void 0;
+    this.view.hide();
+    import_vscode6.commands.executeCommand("setContext", "copilotProxy.hasNextEdit", false);
+  }
+  dispose() {
+    this.withdraw();
+    this.listeners.dispose();
+    this.view.dispose();
+  }
+  changed({ document, contentChanges }) {
+    if (!contentChanges.length) return;
+    if (document === import_vscode6.window.activeTextEditor?.document) {
+      this.isDue = !contentChanges.every(({ text }) => /^\s+$/.test(text));
+      this.askSoon();
+    } else if (document.uri.toString() === this.offer?.uri.toString()) {
+      this.withdraw();
+    }
+  }
+  /** An offer does not follow the cursor to another line, where Tab has its usual meaning. */
+  moved(editor) {
+    if (!this.offer || this.isJumping || editor !== import_vscode6.window.activeTextEditor) return;
+    const isNear = isAt(editor, this.offer) || editor.selection.active.line === this.cursorLine;
+    if (isNear && editor.selection.isEmpty) this.show(editor, this.offer);
+    else this.withdraw();
+  }
+  async ask() {
+    const [editor, turn] = [import_vscode6.window.activeTextEditor, this.turn];
+    if (!editor?.selection.isEmpty || editor.selections.length > 1) return;
+    const { line } = editor.selection.active;
+    const offer = await this.client.findNextEdit(editor.document, editor.selection.active);
+    if (!offer || turn !== this.turn || line !== editor.selection.active.line) return;
+    this.show(editor, offer);
+    import_vscode6.commands.executeCommand("setContext", "copilotProxy.hasNextEdit", true);
+  }
+  show(editor, offer) {
+    this.offer = offer;
+    this.cursorLine = editor.selection.active.line;
+    this.view.show(editor, offer);
+  }
+  async jump(from, offer) {
+    this.isJumping = true;
+    try {
+      this.view.hide();
+      const editor = isIn(from, offer) ? from : await import_vscode6.window.showTextDocument(offer.uri, { preview: false });
+      editor.selection = new import_vscode6.Selection(offer.range.start, offer.range.start);
+      editor.revealRange(offer.range, import_vscode6.TextEditorRevealType.InCenterIfOutsideViewport);
+      if (this.offer === offer) this.show(editor, offer);
+    } finally {
+      this.isJumping = false;
+    }
+  }
+};
+
 // src/extension.ts
 var client;
 function activate({ secrets, subscriptions }) {
   const bar = new StatusBar();
-  client = new Client(secrets, (status) => bar.show(status));
+  client = new Client(
+    secrets,
+    (status) => {
+      bar.show(status);
+      if (status.state === "paused") nextEdit.withdraw();
+    },
+    (ghostTexts) => nextEdit.giveWayTo(ghostTexts)
+  );
+  const nextEdit = new NextEdit(client);
   const restart = () => client.restart();
   const actions = {
     menu: () => showMenu(bar.status),
-    togglePause,
+    togglePause: () => togglePause(bar.status, client),
+    snooze: () => client.run("pause", SNOOZE_MINUTES),
+    indexFolder: () => indexFolder(client),
     toggleLanguage,
     setKey: () => setKey(secrets),
     restart,
     settings: openSettings,
-    log: () => client.log.show()
+    log: () => client.log.show(),
+    takeNextEdit: () => nextEdit.jumpOrApply(),
+    dismissNextEdit: () => nextEdit.refuse(),
+    // Our keybindings run these after VS Code's own commands, of which no stable API tells.
+    afterPart: () => client.run("acceptedPart"),
+    afterDismissal: () => nextEdit.askSoon()
   };
   subscriptions.push(
     bar,
     client.log,
+    nextEdit,
     ...Object.entries(actions).map(
-      ([name, action]) => import_vscode5.commands.registerCommand(`${SECTION}.${name}`, action)
+      ([name, action]) => import_vscode7.commands.registerCommand(`${SECTION}.${name}`, action)
     ),
-    import_vscode5.window.onDidChangeActiveTextEditor(() => bar.show()),
+    import_vscode7.window.onDidChangeActiveTextEditor(() => client.focus()),
     // The language server reads its settings once, and starts in a second.
-    import_vscode5.workspace.onDidChangeConfiguration(
+    import_vscode7.workspace.onDidChangeConfiguration(
       (change) => change.affectsConfiguration(SECTION) && restart()
     ),
-    import_vscode5.workspace.onDidGrantWorkspaceTrust(restart),
+    import_vscode7.workspace.onDidGrantWorkspaceTrust(restart),
     secrets.onDidChange(restart)
   );
   restart();
