@@ -61,10 +61,10 @@ def create_app(
     )
     app.add_exception_handler(HTTPException, error_response)
     app.state.ledger = ledger
-    app.include_router(stats_routes(ledger, keeper, policy.keyring))
     predictor = EditPredictor(completer)
     app.include_router(dialect_routes(completer, predictor))
     app.include_router(edit_routes(predictor))
+    app.include_router(stats_routes(ledger, keeper, policy.keyring))
     app.include_router(workspace_routes(completer.projects))
     app.include_router(playground_routes(completer))
 
