@@ -5,7 +5,12 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from copilot_proxy.completion.confidence import PlacedToken, sure_part
+from copilot_proxy.completion.confidence import (
+    CAUTION_WHEN_PASSED_OVER,
+    PlacedToken,
+    Written,
+    sure_part,
+)
 from copilot_proxy.completion.document import Document
 from copilot_proxy.engines.base import FinishReason, Job, PromptRead, Token
 from copilot_proxy.prompt.layout import Prompt
@@ -29,11 +34,14 @@ class Choice:
         job: Job,
         min_confidence: float = 0.0,
         ghost: GhostText | None = None,
+        pieces: Sequence[bytes] = (),
     ) -> None:
         self.document, self.prompt, self.job = document, prompt, job
         self.min_confidence = min_confidence
         self._options = min_confidence, job.stops, job.max_new_tokens, job.sampling
         self._promised = ghost.rest_at(prompt.shown, self._options) if ghost else ""
+        self._was_passed_over = ghost is not None and self._promised != ghost.text
+        self._pieces = pieces
         self.finish_reason: FinishReason | None = None
         self.has_next_piece = False  # it ended before the model did, so a Tab may ask for more
         self.prefill: PromptRead | None = None
@@ -126,21 +134,26 @@ class Choice:
             self.finish_reason = "stop" if was_cut or reason is None else reason
 
     def _sure_part(self, draft: Draft, *, is_cut_off: bool) -> Draft:
-        # A ghost text keeps its end while it is typed through: each change costs another glance.
+        cursor, limit = self.document.cursor, self.min_confidence
+        written = Written(self._written + self._held, self._tokens, self._pieces)
+        # A ghost text never grows while it is typed through: each change costs another glance.
         if self._promised and draft.text.startswith(self._promised):
-            return draft.end_at(len(self._promised))
+            promised = draft.end_at(len(self._promised))
+            if not self._was_passed_over:
+                return promised
+            surest = sure_part(promised, written, cursor, limit, CAUTION_WHEN_PASSED_OVER)
+            return promised.end_at(len(surest.text or promised.text))
         if self._promised and self._promised.startswith(draft.text) and not draft.is_over:
             return draft.hold_from(0)
         whole = Draft(draft.text, draft.is_over and not is_cut_off)  # max_tokens may split a name
-        written, cursor = self._written + self._held, self.document.cursor
-        limit = self.min_confidence
-        sure = sure_part(whole, written, self._tokens, cursor, limit)
-        if cursor and sure.is_over and not draft.is_over and written[len(draft.text) :].strip():
+        sure = sure_part(whole, written, cursor, limit)
+        is_holding = not draft.is_over and written.text[len(draft.text) :].strip()
+        if cursor and sure.is_over and is_holding:
             # The rules hold back some text until its line is whole, which now it never will be.
-            rest = sure_part(Draft(self._written, False), written, self._tokens, cursor, limit)
+            rest = sure_part(Draft(self._written, False), written, cursor, limit)
             settled = trim(cursor, Draft(rest.text, is_over=True, is_piece=True))
             if len(settled.text) > len(sure.text):
-                draft, sure = settled, sure_part(settled, written, self._tokens, cursor, limit)
+                draft, sure = settled, sure_part(settled, written, cursor, limit)
         return Draft(sure.text, sure.is_over or draft.is_over, draft.replaced_at)
 
 

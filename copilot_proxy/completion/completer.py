@@ -18,6 +18,7 @@ from copilot_proxy.config.optimizations import (
 )
 from copilot_proxy.engines.base import Engine, Model
 from copilot_proxy.engines.queue.fair_queue import FairQueue
+from copilot_proxy.project.counting import EditorText
 from copilot_proxy.project.projects import Projects
 from copilot_proxy.prompt.families import choose_family
 from copilot_proxy.prompt.healing import heal
@@ -78,8 +79,10 @@ class Completer:
         for source in request.prompts:
             read = partial(read_document, source, request, layout, line_goes_last=line_goes_last)
             document = await asyncio.to_thread(read) if is_large else read()
-            if document.cursor_text and workspaces:
-                context = await session.project.context_at(document.cursor_text, workspaces)
+            if document.cursor_text and (workspaces or uses_counts):
+                sent = EditorText(model.tokenizer, document.snippets, caller.names_editor)
+                place, counted_too = document.cursor_text, sent if uses_counts else None
+                context = await session.project.context_at(place, workspaces, counted_too)
                 document = document.with_project(context, uses_snippets=uses_snippets)
             budget = self._budget_for(document, request, model)
             prompt = await session.windows.choose(
@@ -90,7 +93,8 @@ class Completer:
             counted = document.counted if uses_counts else None
             counts = counted.for_prompt(prompt, model.tokenizer) if counted else None
             jobs = make_jobs(prompt, document, request, model, layout, min_confidence, counts)
-            choices = [Choice(document, prompt, job, min_confidence, session.ghost) for job in jobs]
+            cut = min_confidence, session.ghost, model.tokenizer.pieces
+            choices = [Choice(document, prompt, job, *cut) for job in jobs]
             prompts.append({c: self._write(c, request, model, session) for c in choices})
         return Completion(model, request, prompts)
 

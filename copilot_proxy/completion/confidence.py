@@ -2,14 +2,15 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from copilot_proxy.completion.document import Document
 from copilot_proxy.completion.request import CompletionRequest
 from copilot_proxy.config.optimizations import DEFAULT_MIN_CONFIDENCE
-from copilot_proxy.engines.base import Token
+from copilot_proxy.engines.base import Score, Token
 from copilot_proxy.languages.lexer import nesting_after
 from copilot_proxy.trim.cursor import InsertionPoint
 from copilot_proxy.trim.rules import Draft
@@ -19,8 +20,11 @@ PlacedToken = tuple[Token, int]  # a token, and its offset in the text
 # One wrong word spoils the whole suggestion, while offering it separately costs only another Tab.
 # So a word's improbability is multiplied by the length of the confident text before it, counted in
 # units of CHARACTERS_AT_STAKE and up to MOST_AT_STAKE characters.
-CHARACTERS_AT_STAKE, MOST_AT_STAKE = 2, 12
-FEWEST_KEYS_SAVED = 1.0  # on average, for a suggestion to be worth a glance
+CHARACTERS_AT_STAKE, MOST_AT_STAKE = 3, 12
+FEWEST_KEYS_SAVED = 0.8  # on average, for a suggestion to be worth a glance
+# Whoever types into a ghost text, and does not accept it, may have seen a fault further on. The
+# stakes then count so many times over, which leaves the first word and what is all but certain.
+CAUTION_WHEN_PASSED_OVER = 15
 
 # VS Code's and Vim's names for them, and git's files.
 COMMIT_MESSAGES = frozenset(
@@ -29,6 +33,8 @@ COMMIT_MESSAGES = frozenset(
 
 _WORD, _OPERATOR = r"[\w$]", r"[-+*/%&|^<>=!?:.]"
 _INSIDE_A_NAME = re.compile(f"{_WORD}{_WORD}|{_OPERATOR}{_OPERATOR}")
+_LEAD = re.compile(r"[ -/:-@\[-`{-~]\S")  # a space or ASCII punctuation, with more after it
+_SPACE_BETWEEN_WORDS = re.compile(r"\S \S")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -88,39 +94,66 @@ def _has_ended_statement(cursor: InsertionPoint) -> bool:
     return line.endswith(";") and not (cursor.after or is_in_bracket or cursor.is_in_quote)
 
 
+class Written(NamedTuple):
+    """All that the model has written, which may go further than the trimmed draft."""
+
+    text: str
+    tokens: Sequence[PlacedToken]
+    pieces: Sequence[bytes]  # the vocabulary's, to spell a token's alternatives
+
+
 def sure_part(
     draft: Draft,
-    written: str,
-    tokens: Sequence[PlacedToken],
+    written: Written,
     cursor: InsertionPoint | None,
     min_confidence: float,
+    caution: float = 1,
 ) -> Draft:
     """Return the start of a trimmed draft that the model is confident enough of.
 
-    `written` is the text of all the tokens, which may go further than the draft. Given more tokens,
-    it never takes back what it has returned.
+    Given more tokens, it never takes back what it has returned.
     """
     if cursor and _leaves_a_finished_line(cursor, draft.text):
         return draft.end_at(0)
     limit = -math.log(min_confidence)
-    sure, is_worthwhile = 0, False
-    doubt = sure_doubt = 0.0  # minus the log of the chance that all is right
-    ends = [offset for _, offset in tokens[1:]] + [len(written)]
+    sure, sure_doubt, is_worthwhile = 0, 0.0, False
     is_over = draft.is_over
-    for (token, _), end in zip(tokens, ends, strict=False):
-        doubt -= token.score.logprob if token.score else 0.0
-        stake = min(sure, MOST_AT_STAKE) / CHARACTERS_AT_STAKE if is_worthwhile else 1
+    for end, doubt in _doubts(written):
+        stake = caution * min(sure, MOST_AT_STAKE) / CHARACTERS_AT_STAKE if is_worthwhile else 1
         if max(doubt, (doubt - sure_doubt) * stake) > limit:
             is_over = True
             break
         is_last = draft.is_over and end >= len(draft.text)
-        if is_last or (end <= len(draft.text) and _can_end_at(written, end, cursor)):
+        if is_last or (end <= len(draft.text) and _can_end_at(written.text, end, cursor)):
             sure, sure_doubt = min(end, len(draft.text)), doubt
             keys_saved = len(draft.text[:sure].rstrip()) - 1
             is_worthwhile |= keys_saved * math.exp(-doubt) >= FEWEST_KEYS_SAVED
         if is_last:
             break
     return Draft(draft.text[:sure] if is_worthwhile else "", is_over)
+
+
+def _doubts(written: Written) -> Iterator[tuple[int, float]]:
+    """Yield positions in the text, each with minus the log of the chance that all before is right.
+
+    They are the end of each token, and the end of the space or mark that leads one: that is often
+    certain although the word is not.
+    """
+    doubt, ends = 0.0, [offset for _, offset in written.tokens[1:]] + [len(written.text)]
+    for (token, start), end in zip(written.tokens, ends, strict=False):
+        if token.score:
+            if _LEAD.match(written.text, start, end):
+                yield start + 1, doubt - _logprob_of_lead(token.data, token.score, written.pieces)
+            doubt -= token.score.logprob
+        yield end, doubt
+
+
+def _logprob_of_lead(data: bytes, score: Score, pieces: Sequence[bytes]) -> float:
+    """Estimate the chance of a token's first byte by its share among the listed alternatives."""
+    chances = [(pieces[id_], math.exp(logprob)) for id_, logprob in score.alternatives.items()]
+    alike = sum(chance for piece, chance in chances if piece[:1] == data[:1])
+    share = alike and alike / sum(chance for _, chance in chances)
+    return max(score.logprob, math.log(share)) if share else score.logprob
 
 
 def _leaves_a_finished_line(cursor: InsertionPoint, text: str) -> bool:
@@ -134,12 +167,13 @@ def _leaves_a_finished_line(cursor: InsertionPoint, text: str) -> bool:
 
 def _can_end_at(text: str, end: int, cursor: InsertionPoint | None) -> bool:
     last, following = text[end - 1 : end], text[end : end + 1]
-    if not last.strip():
-        return False
     if cursor and cursor.inserts_lines:
-        return following == "\n"
+        return bool(last.strip()) and following == "\n"
     if cursor and cursor.after and _leaves_open(cursor, text[:end]):
         return False
+    if not last.strip():
+        is_between_words = bool(_SPACE_BETWEEN_WORDS.fullmatch(text[end - 2 : end + 1]))
+        return is_between_words and not (cursor and cursor.after[:1].isspace())
     if not following:
         return not re.match(f"{_WORD}|{_OPERATOR}", last)
     return not _INSIDE_A_NAME.match(last + following)

@@ -1,5 +1,6 @@
 """Reads a request into the file around the cursor, undoing what editors do to that text."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from copilot_proxy.completion.request import CompletionRequest, Editor, Snippet
@@ -29,6 +30,10 @@ class Document:
     counted: Counted | None = None  # the project's text, for counting what follows what
     retrieved: tuple[Snippet, ...] | None = None  # the project's snippets; None: not searched
     line_end: str = "\n"  # for the answer; with a cursor, the model sees only line feeds
+
+    @property
+    def snippets(self) -> Sequence[Snippet]:
+        return self.content.around.snippets if isinstance(self.content, Parts) else ()
 
     def with_project(self, context: Context, *, uses_snippets: bool) -> "Document":
         """Add the project's counts, and its snippets of files that the editor sent none of."""

@@ -1,12 +1,14 @@
 """Counts what has followed the same tokens in the project, as evidence for the next token.
 
-The constants were fitted by likelihood on the tuning projects of docs/benchmarks.md.
+The constants were fitted by likelihood under SmolLM2-135M, on the commits of the fitting half.
 """
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,13 +19,16 @@ Chances = NDArray[np.float32]
 
 LONGEST_MATCH = 12  # tokens
 # What one occurrence counts for, by the number of tokens before it that match.
-VOTES = ((np.arange(LONGEST_MATCH + 1) + 1) / 2) ** 9
-SATURATION = 0.8  # at 1, a corpus would have the same say however strong its evidence
-MODELS_SAY = 0.37  # the power of the model's probability that scales the evidence
-# A name that is begun is likely one of the project's: this, times the square of its tokens so far.
-NAME_WEIGHT = 2
+VOTES = ((np.arange(LONGEST_MATCH + 1) + 1) / 2) ** 5.5
+SATURATION = 0.74  # at 1, a corpus would have the same say however strong its evidence
+MODELS_SAY = 0.31  # the power of the model's probability that scales the evidence
+MODELS_SAY_IN_NAMES = 0.1  # a project's own names are what a model knows least
+# A name that is begun is likely one in scope, by this weight for each of its characters. A member's
+# name is seldom a new one, so its weight grows by the square.
+NAME_WEIGHT, MEMBER_WEIGHT, LONGEST_NAME = 0.2, 2, 24
+MOST_NAMES_READ, MOST_RESTS = 300, 24
 
-_WORD = re.compile(rb"\w+")
+_BEGUN_NAME = re.compile(rb"(?P<owner>\.|::|->)?(?P<name>\w{2,})\Z")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -60,6 +65,12 @@ class Counts:
     # above it. For matching, these ids take the place of the prompt's first `line_start`.
     lead: tuple[int, ...] = ()
     line_start: int = 0
+    nearby: tuple[Corpus, ...] = ()  # the next lines, and those just typed or deleted
+    names: bytes = b""  # text that holds the names in scope, the nearest first
+
+    @property
+    def corpora(self) -> tuple[Corpus, ...]:
+        return *self.nearby, self.own, *self.others
 
     def evidence(self, prompt_ids: Sequence[int] | TokenIds, tokenizer: Tokenizer) -> Chances:
         """Return a weight for each token id. At 1, a token is about as likely to follow as not."""
@@ -68,38 +79,46 @@ class Counts:
         evidence = np.zeros(len(tokenizer.pieces), np.float32)
         if not last_ids:
             return evidence
-        name_length, in_names = _name_length(last_ids, tokenizer), []
-        for corpus in self.own, *self.others:
+        for corpus in self.corpora:
             ids, lengths = corpus.followers(_keys(tokenizer)[last_ids])
             votes = VOTES[lengths]
             votes *= corpus.weight / (votes.sum() + 1) ** SATURATION
             np.add.at(evidence, ids, votes.astype(np.float32))
-            in_names.append(ids[lengths >= name_length])
-        if name_length and (ids := np.concatenate(in_names)).size:
-            share = np.float32(NAME_WEIGHT * name_length**2 / ids.size)
-            np.add.at(evidence, ids[_begins_as_a_word(tokenizer)[ids]], share)
+        return evidence
+
+    def name_evidence(self, prompt_ids: Sequence[int] | TokenIds, tokenizer: Tokenizer) -> Chances:
+        """Return a weight for each token that goes on with a name in scope, once one is begun."""
+        evidence = np.zeros(len(tokenizer.pieces), np.float32)
+        last_ids = prompt_ids[max(self.line_start, len(prompt_ids) - LONGEST_MATCH) :]
+        if begun := _BEGUN_NAME.search(tokenizer.decode(list(last_ids))):
+            length = min(len(begun["name"]), LONGEST_NAME)
+            weight = NAME_WEIGHT * length * (MEMBER_WEIGHT * length if begun["owner"] else 1)
+            for rest, share in _rests_of_name(begun["name"], self.names):
+                evidence[tokenizer.encode(rest, continues=True)[:1]] += weight * share
         return evidence
 
     def mix(self, logprobs: Chances, prompt_ids: TokenIds, tokenizer: Tokenizer) -> Chances:
         """Return logits that favour what both the project and the model find plausible."""
-        evidence = self.evidence(prompt_ids, tokenizer)
-        seen, logits = np.flatnonzero(evidence), logprobs.copy()
-        favoured = MODELS_SAY * logprobs[seen] + np.log(evidence[seen])
-        logits[seen] = np.logaddexp(logprobs[seen], favoured)
+        logits = logprobs.copy()
+        for evidence, models_say in (
+            (self.evidence(prompt_ids, tokenizer), MODELS_SAY),
+            (self.name_evidence(prompt_ids, tokenizer), MODELS_SAY_IN_NAMES),
+        ):
+            seen = np.flatnonzero(evidence)
+            favoured = models_say * logprobs[seen] + np.log(evidence[seen])
+            logits[seen] = np.logaddexp(logits[seen], favoured)
         return logits
 
 
-def _name_length(token_ids: list[int], tokenizer: Tokenizer) -> int:
-    """Return the number of tokens in the identifier that these tokens end with."""
-    for count, piece in enumerate(tokenizer.pieces[id_] for id_ in reversed(token_ids)):
-        if not _WORD.fullmatch(piece):
-            return count + bool(_WORD.match(piece[-1:]))
-    return len(token_ids)
+def _rests_of_name(begun: bytes, text: bytes) -> list[tuple[str, float]]:
+    """Find how the text's names that begin so go on, each with its share of the occurrences.
 
-
-@lru_cache(2)
-def _begins_as_a_word(tokenizer: Tokenizer) -> NDArray[np.bool_]:
-    return np.array([bool(_WORD.match(piece)) for piece in tokenizer.pieces])
+    This compares bytes, since a name has other tokens after `def ` than after a dot.
+    """
+    # With the literal first, the regular expression engine skips ahead to it.
+    found = re.finditer(rb"%b(?<!\w%b)(\w*)" % (begun, begun), text)
+    rests = Counter(match[1].decode() for match in islice(found, MOST_NAMES_READ))
+    return [(rest, count / rests.total()) for rest, count in rests.most_common(MOST_RESTS)]
 
 
 @lru_cache(2)

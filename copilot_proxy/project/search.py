@@ -38,6 +38,10 @@ class CursorText(NamedTuple):
     def lines_above(self) -> str:
         return self.prefix[: self.prefix.rfind("\n") + 1]
 
+    @property
+    def lines_below(self) -> str:
+        return self.suffix.partition("\n")[2]
+
     def is_beside(self, earlier: "CursorText") -> bool:
         """Whether only the cursor's line was typed in. Some editors drop the top line for it."""
         above, above_then = self.lines_above, earlier.lines_above

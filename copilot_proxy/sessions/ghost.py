@@ -15,4 +15,5 @@ class GhostText(NamedTuple):
         if not (shown and options == self.options and shown.continues(self.shown)):
             return ""
         typed = shown.prefix[len(self.shown.prefix) :]
-        return self.text[len(typed) :] if self.text.startswith(typed) else ""
+        rest = self.text[len(typed) :]
+        return rest if self.text.startswith(typed) and rest.strip() else ""

@@ -43,7 +43,7 @@ def suggest(buffer, written, min_confidence=0.5, reason="stop"):
         ("x = ▮", "total@0.4|(|items|)", ""),
         ("x = ▮", "self|.|get|_env@0.3|()", "self."),  # never inside a name
         ("x = ▮", "get|_env@0.3|()", ""),
-        ("if ▮", "count| =|=@0.3| 0", "count"),  # nor inside an operator
+        ("if ▮", "count| =|=@0.3| 0", "count "),  # nor inside an operator
         ("x = ▮", "a@0.9|,@0.2| b", ""),  # a crumb
         ("x = ▮", "first@0.7|,@0.9| second@0.75|)", "first,"),  # doubts add up
         ("x = ▮", "a_long_and_certain_name|(|maybe@0.7|)", "a_long_and_certain_name("),
@@ -178,6 +178,28 @@ def test_an_engine_without_probabilities_says_so_once_and_cuts_nothing(caplog):
 
 async def ghost(completer, typed, min_confidence=0.5):
     return (await answer(completer, request("x = " + typed, min_confidence=min_confidence))).text
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(
+    ("rival", "suffix", "expected"),
+    [(b" two", "", "await "), (b"()", "", "await"), (b" two", " + 1", "await")],
+)
+async def test_a_space_that_is_certain_comes_without_its_doubtful_word(rival, suffix, expected):
+    engine = ScriptedEngine(words=[b" one", rival])
+    chances = {257: math.log(0.4), 258: math.log(0.4)}
+    engine.script = [*tokens("await"), Token(b" one", 257, Score(chances[257], chances)), "\n"]
+    reply = await answer(Completer(engine), request("x = ", suffix=suffix, min_confidence=0.6))
+    assert reply.text == expected
+
+
+@pytest.mark.anyio
+async def test_a_ghost_text_that_is_passed_over_shrinks_to_its_surest_part():
+    completer = Completer(ScriptedEngine(*tokens("raises|(|Key@0.9|,| a@0.87|)")))
+    assert [await ghost(completer, typed) for typed in ("", "", "r", "ra")] == [
+        *("raises(Key, a)", "raises(Key, a)"),
+        *("aises(", "ises("),
+    ]
 
 
 @pytest.mark.anyio

@@ -1,5 +1,7 @@
 """Counts against the plain definition."""
 
+from dataclasses import replace
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
@@ -27,12 +29,12 @@ def test_each_occurrence_votes_by_the_length_of_its_match(corpus, prompt):
     assert np.allclose(counts_of(corpus).evidence(prompt, TOKENIZER), expected)
 
 
-def test_a_name_that_is_begun_goes_on_as_the_projects_do():
-    def evidence(corpus, prompt):
-        return counts_of(corpus).evidence(list(prompt), TOKENIZER)[ord("d")]
-
-    assert evidence(b"(abcd", b".abc") > 5 * evidence(b"(+-*d", b".+-*")
-    assert evidence(b"(abcd", b".zabc") == evidence(b"(+-*d", b".+-*")
+def test_a_name_that_is_begun_goes_on_as_those_in_scope_do():
+    counts = replace(counts_of(b""), names=b"def abcd(): abcd + abce + zabcf + abc")
+    evidence = counts.name_evidence(list(b"x.abc"), TOKENIZER)
+    assert np.flatnonzero(evidence).tolist() == list(b"de")
+    assert evidence[ord("d")] == 2 * evidence[ord("e")]
+    assert not counts.name_evidence(list(b"x.yabc"), TOKENIZER).any()
 
 
 def test_white_space_does_not_break_a_match():

@@ -26,7 +26,7 @@ def counted(server, engine, body, editor="a"):
     """All the text that a job's counts are made of."""
     files_used(server, body | {"temperature": 1}, editor)  # never answered from memory
     counts = engine.jobs[-1].counts
-    corpora = (counts.own, *counts.others) if counts else ()
+    corpora = (counts.nearby[0], counts.own, *counts.others) if counts else ()
     return "".join(engine.model.tokenizer.decode(corpus.ids).decode() for corpus in corpora)
 
 

@@ -1,5 +1,7 @@
 """A real model, with and without the project."""
 
+import re
+
 import openai
 import pytest
 
@@ -73,6 +75,52 @@ def test_a_save_changes_the_answer_to_the_same_request(server, root):
         code = f"def count_items{name}():\n    return 0\n\n\nTOTAL = count_items{name}()\n"
         write(root, {"depot.py": code})
         eventually(lambda name=name: server.text(**typed).startswith(name))
+
+
+GARDEN = """def water_thirsty_seedlings(bed):
+    for plant in bed:
+        plant.water()
+
+
+def prune_overgrown_hedges(bed):
+    for hedge in bed.hedges:
+        hedge.trim()
+"""
+
+
+@pytest.mark.parametrize("is_indexed", [False, True])
+def test_a_name_that_is_defined_once_is_completed_and_its_body_is_not(server, root, is_indexed):
+    def suggest(typed, **options):
+        body = in_editor(f"import garden\n\ngarden.{typed}", "main.py", root=root, **options)
+        if not is_indexed:
+            open_files = ["Path: main.py", f"Compare this snippet from garden.py:\n{GARDEN}"]
+            body["extra"] = {"language": "python", "context": open_files}
+        return server.text(**body | {"max_tokens": 40})
+
+    if is_indexed:
+        write(root, {"garden.py": GARDEN})
+    eventually(lambda: suggest("prune_").startswith("overgrown_hedges"))
+    assert re.fullmatch(r"irsty_seedlings\(.*\)", suggest("water_th", min_confidence=0))
+
+
+def in_language(language, buffer, **options):
+    prompt, suffix = buffer.split("▮")
+    return {"prompt": prompt, "suffix": suffix, "extra": {"language": language}, **options}
+
+
+def test_a_body_is_indented_with_the_files_tabs(server):
+    buffer = (
+        "import os\n\ndef read(path):▮\n\ndef high(x):\n\tif x > 9:\n\t\treturn 9\n\treturn x\n"
+    )
+    text = server.text(**in_language("python", buffer, min_confidence=0, max_tokens=16))
+    assert (text[:2], "\n " in text) == ("\n\t", False)
+
+
+@pytest.mark.parametrize(("start", "end"), ["$$", (r"\(", r"\)")])
+def test_a_formula_goes_on_between_either_kind_of_marks(server, start, end):
+    cases = "".join(f"Case {number}: {start}\\alpha + \\beta{end}\n" for number in (1, 2, 3))
+    buffer = f"{cases}Case 4: {start}\\alpha▮{end}\n"
+    assert server.text(**in_language("latex", buffer)) == r" + \beta"
 
 
 def test_the_log_tells_of_the_index_and_holds_no_code(server, root):

@@ -83,7 +83,7 @@ class Sequence:
             return []
         tokenizer, counts = self._model.tokenizer, self.job.counts
         text, last = (Corpus.of(ids, tokenizer, 1) for ids in (self._ids, self.slot.last_answer))
-        self._guess = find_guess(text, [last, counts.own, *counts.others] if counts else [last])
+        self._guess = find_guess(text, [last, *counts.corpora] if counts else [last])
         room = min(FEW_TOKENS - self.num_uncached, self._model.context_length - len(self._ids))
         if self._search:
             self._guess = if_it_spells(self._guess, self._search.text, tokenizer)
