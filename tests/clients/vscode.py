@@ -95,8 +95,12 @@ class Window:
         expect(self.status).to_have_text(f"Proxy: {status}", timeout=PATIENCE_MS)
 
     def choose(self, entry):
+        """By the keyboard: on a busy machine, a click can be lost while the list is drawn."""
         self.status.click()
-        self.page.locator(".quick-input-list").get_by_text(entry, exact=True).click()
+        self.page.locator(".quick-input-box input").fill(entry)
+        chosen = self.page.locator(".quick-input-list .monaco-list-row.focused .label-name")
+        expect(chosen).to_have_text(entry, timeout=PATIENCE_MS)
+        self.keyboard.press("Enter")
 
     def suggests(self, text):
         eventually(lambda: self.ghost_text() == text)
