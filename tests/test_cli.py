@@ -75,6 +75,8 @@ def test_the_wheel_serves_from_outside_the_checkout(tmp_path, tiny_gguf):
     where = [sys.executable, "-c", "import copilot_proxy as c; print(c.__file__)"]
     output = subprocess.check_output(where, cwd=tmp_path, env=clean_environment(**env), text=True)
     assert Path(output).is_relative_to(tmp_path)
+    plugin = "copilot_proxy/clients/neovim/copilot-proxy.nvim"
+    subprocess.run(["diff", "-r", CHECKOUT / plugin, tmp_path / "site" / plugin], check=True)
     command = [sys.executable, tmp_path / "site/bin/copilot-proxy"]
     with running_server("--model", tiny_gguf, env=env, command=command) as server:
         assert server.complete(prompt="x", max_tokens=2)["choices"]

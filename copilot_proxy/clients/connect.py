@@ -1,5 +1,6 @@
 """`copilot-proxy connect`: one editor's settings, ready to paste."""
 
+import json
 import logging
 import re
 import textwrap
@@ -9,6 +10,7 @@ from urllib.parse import unquote
 
 from copilot_proxy.access.keys import DEFAULT_KEYS_FILE
 from copilot_proxy.clients.discovery import docker_config, own_server, url_in_settings
+from copilot_proxy.clients.neovim.install import PLUGIN, install_plugin
 from copilot_proxy.clients.vscode.install import install_extension
 from copilot_proxy.deploy.compose.access import keys_file_of
 from copilot_proxy.deploy.compose.owner import read_owner_token
@@ -64,6 +66,7 @@ def settings_for(editor: str, url: str | None, api_key: str | None) -> str:
         model=server.model,
         key=server.key,
         is_found_by_editors=server.is_found_by_editors,
+        neovim_plugin=PLUGIN,
     )[name]
 
     paragraphs = [f"{setup.title}. {setup.steps}", setup.note]
@@ -80,16 +83,30 @@ def settings_for(editor: str, url: str | None, api_key: str | None) -> str:
 
 
 def install_in(editor: str, url: str | None, api_key: str | None) -> str:
-    if _known_name(editor) != "vscode":
+    if (name := _known_name(editor)) not in ("vscode", "neovim"):
         raise SetupError(
-            f"--install is for vscode alone. Without it, {editor}'s steps are printed."
+            f"--install is for vscode and neovim. Without it, {editor}'s steps are printed."
         )
     server = _describe_server(url, api_key) if url or docker_config() or own_server() else None
     named = server if server and not server.is_found_by_editors else None
+    if name == "neovim":
+        return _install_in_neovim(named and named.url, named.key if named else api_key)
     program = install_extension(named and named.url)
     lines = [f"Installed with {program}. Reload any window that is open, and type in a file."]
     if api_key or (named and named.key):
         lines.append('The editor keeps the key itself: there, run "Copilot Proxy: Set API Key".')
+    return "\n".join(lines)
+
+
+def _install_in_neovim(url: str | None, key: str | None) -> str:
+    folder = install_plugin(url, None if key == KEY_PLACEHOLDER else key)
+    lines = [
+        f"Installed for {url or 'your own server'}. Restart Neovim, and type in a file.",
+        "`:help copilot-proxy` has the keys. If you use lazy.nvim, add this to its list:",
+        f"  {{ dir = {json.dumps(str(folder), ensure_ascii=False)} }},",
+    ]
+    if key == KEY_PLACEHOLDER:
+        lines.append("This server needs a key: run this again with --api-key.")
     return "\n".join(lines)
 
 

@@ -22,7 +22,8 @@ def connect(
     ] = None,
     api_key: ApiKey = None,
     install: Annotated[
-        bool, Option("--install", help="Install our extension in VS Code.", show_default="off")
+        bool,
+        Option("--install", help="Install our plug-in in VS Code or Neovim.", show_default="off"),
     ] = False,
 ) -> None:
     """Print an editor's settings for this server.

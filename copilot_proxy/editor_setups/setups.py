@@ -27,11 +27,13 @@ def setups(
     key: str | None = None,
     command: Sequence[str] = (),
     is_found_by_editors: bool = False,
+    neovim_plugin: Path | None = None,
 ) -> dict[str, Setup]:
     """Fill in each editor's settings, keyed by the name that `connect` takes.
 
     `url` has no /v1, and `command` is how an editor runs this program.
     A language server that is given no URL finds the server on this machine, or starts it.
+    `neovim_plugin` is the plug-in's folder, if the editor is on this machine.
     """
     parts = urlsplit(url)
     # Whoever reaches the server from another machine has a copy of the program there.
@@ -57,6 +59,7 @@ def setups(
         "arguments": ", ".join(arguments),
         "lisp_command": " ".join([program, *arguments]),
         "install_command": shlex.join([*command, "connect", "vscode", "--install", *url_flag]),
+        "load_plugin": _load_neovim_plugin(neovim_plugin),
         "curl_target": shlex.join([f"{url}/v1/completions", *header]),
     }
 
@@ -73,6 +76,13 @@ def own_program() -> str:
         return PROGRAM  # this is Compose's container, whose paths mean nothing to an editor
     found = shutil.which(PROGRAM, path=sysconfig.get_path("scripts")) or shutil.which(PROGRAM)
     return str(Path(found).absolute()) if found else PROGRAM
+
+
+def _load_neovim_plugin(folder: Path | None) -> str:
+    if folder is None:
+        return f"-- First run: {PROGRAM} connect neovim --install"
+    entry = str(folder).replace(",", r"\,")  # the option is a list
+    return f"vim.opt.runtimepath:append({_quoted(entry)})"
 
 
 def _quoted(text: str) -> str:

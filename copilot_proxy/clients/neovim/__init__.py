@@ -1,0 +1,1 @@
+"""Our Neovim plug-in, in `copilot-proxy.nvim/`, and its installer."""
