@@ -4,7 +4,6 @@ The constants were fitted by likelihood under SmolLM2-135M, on the commits of th
 """
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -26,7 +25,7 @@ MODELS_SAY_IN_NAMES = 0.1  # a project's own names are what a model knows least
 # A name that is begun is likely one in scope, by this weight for each of its characters. A member's
 # name is seldom a new one, so its weight grows by the square.
 NAME_WEIGHT, MEMBER_WEIGHT, LONGEST_NAME = 0.2, 2, 24
-MOST_NAMES_READ, MOST_RESTS = 300, 24
+MOST_NAMES_READ = 1000
 
 _BEGUN_NAME = re.compile(rb"(?P<owner>\.|::|->)?(?P<name>\w{2,})\Z")
 
@@ -86,39 +85,45 @@ class Counts:
             np.add.at(evidence, ids, votes.astype(np.float32))
         return evidence
 
-    def name_evidence(self, prompt_ids: Sequence[int] | TokenIds, tokenizer: Tokenizer) -> Chances:
-        """Return a weight for each token that goes on with a name in scope, once one is begun."""
-        evidence = np.zeros(len(tokenizer.pieces), np.float32)
+    def next_in_name(
+        self, prompt_ids: Sequence[int] | TokenIds, tokenizer: Tokenizer
+    ) -> tuple[int, float] | None:
+        """Return the token with which every name in scope that is begun goes on, and its weight.
+
+        Where the names differ, or one is whole already, the context tells more than their counts.
+        """
         last_ids = prompt_ids[max(self.line_start, len(prompt_ids) - LONGEST_MATCH) :]
-        if begun := _BEGUN_NAME.search(tokenizer.decode(list(last_ids))):
-            length = min(len(begun["name"]), LONGEST_NAME)
-            weight = NAME_WEIGHT * length * (MEMBER_WEIGHT * length if begun["owner"] else 1)
-            for rest, share in _rests_of_name(begun["name"], self.names):
-                evidence[tokenizer.encode(rest, continues=True)[:1]] += weight * share
-        return evidence
+        if not (begun := _BEGUN_NAME.search(tokenizer.decode(list(last_ids)))):
+            return None
+        rests = _rests_of_name(begun["name"], self.names)
+        if "" in rests or len({rest[0] for rest in rests}) != 1:
+            return None
+        next_id, *others = {tokenizer.encode(rest, continues=True)[0] for rest in rests}
+        length = min(len(begun["name"]), LONGEST_NAME)
+        weight = NAME_WEIGHT * length * (MEMBER_WEIGHT * length if begun["owner"] else 1)
+        return None if others else (next_id, weight)
 
     def mix(self, logprobs: Chances, prompt_ids: TokenIds, tokenizer: Tokenizer) -> Chances:
         """Return logits that favour what both the project and the model find plausible."""
-        logits = logprobs.copy()
-        for evidence, models_say in (
-            (self.evidence(prompt_ids, tokenizer), MODELS_SAY),
-            (self.name_evidence(prompt_ids, tokenizer), MODELS_SAY_IN_NAMES),
-        ):
-            seen = np.flatnonzero(evidence)
-            favoured = models_say * logprobs[seen] + np.log(evidence[seen])
-            logits[seen] = np.logaddexp(logits[seen], favoured)
+        evidence = self.evidence(prompt_ids, tokenizer)
+        seen, logits = np.flatnonzero(evidence), logprobs.copy()
+        favoured = MODELS_SAY * logprobs[seen] + np.log(evidence[seen])
+        logits[seen] = np.logaddexp(logprobs[seen], favoured)
+        if in_name := self.next_in_name(prompt_ids, tokenizer):
+            id_, weight = in_name
+            named = MODELS_SAY_IN_NAMES * logprobs[id_] + np.log(weight)
+            logits[id_] = np.logaddexp(logits[id_], named)
         return logits
 
 
-def _rests_of_name(begun: bytes, text: bytes) -> list[tuple[str, float]]:
-    """Find how the text's names that begin so go on, each with its share of the occurrences.
+def _rests_of_name(begun: bytes, text: bytes) -> set[str]:
+    """Find how the text's names that begin so go on.
 
     This compares bytes, since a name has other tokens after `def ` than after a dot.
     """
     # With the literal first, the regular expression engine skips ahead to it.
     found = re.finditer(rb"%b(?<!\w%b)(\w*)" % (begun, begun), text)
-    rests = Counter(match[1].decode() for match in islice(found, MOST_NAMES_READ))
-    return [(rest, count / rests.total()) for rest, count in rests.most_common(MOST_RESTS)]
+    return {match[1].decode() for match in islice(found, MOST_NAMES_READ)}
 
 
 @lru_cache(2)

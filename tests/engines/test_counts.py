@@ -29,12 +29,13 @@ def test_each_occurrence_votes_by_the_length_of_its_match(corpus, prompt):
     assert np.allclose(counts_of(corpus).evidence(prompt, TOKENIZER), expected)
 
 
-def test_a_name_that_is_begun_goes_on_as_those_in_scope_do():
-    counts = replace(counts_of(b""), names=b"def abcd(): abcd + abce + zabcf + abc")
-    evidence = counts.name_evidence(list(b"x.abc"), TOKENIZER)
-    assert np.flatnonzero(evidence).tolist() == list(b"de")
-    assert evidence[ord("d")] == 2 * evidence[ord("e")]
-    assert not counts.name_evidence(list(b"x.yabc"), TOKENIZER).any()
+def test_a_name_that_is_begun_goes_on_as_all_those_in_scope_do():
+    counts = replace(counts_of(b""), names=b"def abcde(): abcdf + zabcx + no + now")
+    member, plain = (counts.next_in_name(list(text), TOKENIZER) for text in (b"x.abc", b"x abc"))
+    assert member[0] == plain[0] == ord("d")
+    assert member[1] > plain[1]
+    for ambiguous_unknown_or_whole in b"x.abcd", b"x.yabc", b"x.no":
+        assert counts.next_in_name(list(ambiguous_unknown_or_whole), TOKENIZER) is None
 
 
 def test_white_space_does_not_break_a_match():
