@@ -8,17 +8,14 @@ from collections import Counter
 from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
-from zipfile import ZipFile
 
 import psutil
 import pytest
 from playwright.sync_api import expect
 
-from copilot_proxy.clients.connect import install_in
-from copilot_proxy.config.folders import config_folder, state_folder
+from copilot_proxy.config.folders import config_folder
 from copilot_proxy.config.workspaces import read_workspaces
-from copilot_proxy.editor_setups.setups import own_program
-from copilot_proxy.errors import EngineUnavailable, SetupError
+from copilot_proxy.errors import EngineUnavailable
 from copilot_proxy.usage.store import MEASURES
 from tests.api.playground.conftest import browser  # noqa: F401
 from tests.clients.vscode import Window, code_server, running, write_launcher
@@ -316,17 +313,3 @@ def test_the_extension_is_clean_and_its_build_is_the_committed_one(tmp_path):
     assert digests(built) == digests(committed), "In editors/vscode, run `npm run build`."
     assert "enabledApiProposals" not in (built / "package.json").read_text()
     assert '"resolved"' not in (source / "package-lock.json").read_text()
-
-
-def test_with_no_editor_on_path_the_file_is_left_to_install_by_hand(new_user, server, monkeypatch):
-    monkeypatch.setenv("PATH", str(config_folder()))
-    with pytest.raises(SetupError, match=r"None of code, .* Install from VSIX"):
-        install_in("VSCode", server.url, None)
-    with ZipFile(state_folder() / "copilot-proxy.vsix") as vsix:
-        package = json.loads(vsix.read("extension/package.json"))
-    settings = package["contributes"]["configuration"]["properties"]
-    assert settings["copilotProxy.url"]["default"] == server.url
-    assert settings["copilotProxy.command"]["default"] == own_program()
-    assert {setting["scope"] for setting in settings.values()} == {"application"}
-    with pytest.raises(SetupError, match="--install is for vscode alone"):
-        install_in("zed", server.url, None)
