@@ -135,8 +135,7 @@ class Completion:
         async with self._wave, aclosing(writers[choice]) as growth:
             async for _ in growth:
                 self._latest_at = time.perf_counter()
-                # A step that comes only because the answer is overdue may find it still queued.
-                if self._first_at is None and (choice.prefill or choice.num_read):
+                if self._first_at is None:
                     self._first_at = self._latest_at
                     self._queue_seconds = choice.prefill.queue_seconds if choice.prefill else 0
                 if index is not None:
