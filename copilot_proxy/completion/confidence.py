@@ -22,6 +22,7 @@ PlacedToken = tuple[Token, int]  # a token, and its offset in the text
 # units of CHARACTERS_AT_STAKE and up to MOST_AT_STAKE characters.
 CHARACTERS_AT_STAKE, MOST_AT_STAKE = 3, 12
 FEWEST_KEYS_SAVED = 0.8  # on average, for a suggestion to be worth a glance
+CONFIDENCE_INSIDE_A_NAME = 0.8  # to end after a part of one, such as `get_`
 # Whoever types into a ghost text, and does not accept it, may have seen a fault further on. The
 # stakes then count so many times over, which leaves the first word and what is all but certain.
 CAUTION_WHEN_PASSED_OVER = 15
@@ -33,6 +34,7 @@ COMMIT_MESSAGES = frozenset(
 
 _WORD, _OPERATOR = r"[\w$]", r"[-+*/%&|^<>=!?:.]"
 _INSIDE_A_NAME = re.compile(f"{_WORD}{_WORD}|{_OPERATOR}{_OPERATOR}")
+_BETWEEN_PARTS_OF_A_NAME = re.compile("_[A-Za-z]|[a-z][A-Z]")
 _LEAD = re.compile(r"[ -/:-@\[-`{-~]\S")  # a space or ASCII punctuation, with more after it
 _SPACE_BETWEEN_WORDS = re.compile(r"\S \S")
 
@@ -124,7 +126,9 @@ def sure_part(
             is_over = True
             break
         is_last = draft.is_over and end >= len(draft.text)
-        if is_last or (end <= len(draft.text) and _can_end_at(written.text, end, cursor)):
+        splits_names = doubt <= -math.log(CONFIDENCE_INSIDE_A_NAME)
+        can_end = end <= len(draft.text) and _can_end_at(written.text, end, cursor, splits_names)
+        if is_last or can_end:
             sure, sure_doubt = min(end, len(draft.text)), doubt
             keys_saved = len(draft.text[:sure].rstrip()) - 1
             is_worthwhile |= keys_saved * math.exp(-doubt) >= FEWEST_KEYS_SAVED
@@ -165,7 +169,7 @@ def _leaves_a_finished_line(cursor: InsertionPoint, text: str) -> bool:
     return cursor.indent_of(following) <= cursor.indent_of(cursor.before)
 
 
-def _can_end_at(text: str, end: int, cursor: InsertionPoint | None) -> bool:
+def _can_end_at(text: str, end: int, cursor: InsertionPoint | None, splits_names: bool) -> bool:
     last, following = text[end - 1 : end], text[end : end + 1]
     if cursor and cursor.inserts_lines:
         return bool(last.strip()) and following == "\n"
@@ -176,6 +180,8 @@ def _can_end_at(text: str, end: int, cursor: InsertionPoint | None) -> bool:
         return is_between_words and not (cursor and cursor.after[:1].isspace())
     if not following:
         return not re.match(f"{_WORD}|{_OPERATOR}", last)
+    if _BETWEEN_PARTS_OF_A_NAME.match(last + following):
+        return splits_names
     return not _INSIDE_A_NAME.match(last + following)
 
 

@@ -41,7 +41,10 @@ def suggest(buffer, written, min_confidence=0.5, reason="stop"):
         ("x = ▮", "total|(|items|)", "total(items)"),
         ("x = ▮", "total|(|items@0.4|)", "total("),
         ("x = ▮", "total@0.4|(|items|)", ""),
-        ("x = ▮", "self|.|get|_env@0.3|()", "self."),  # never inside a name
+        ("x = ▮", "self|.|get|_env@0.3|()", "self."),  # never inside a word
+        ("x = ▮", "shallow|Ref@0.3|()", "shallow"),  # but after a sure part of a name
+        ("x = ▮", "get|_|env@0.3|()", "get_"),
+        ("x = ▮", "shallow@0.7|Ref@0.3|()", ""),
         ("x = ▮", "get|_env@0.3|()", ""),
         ("if ▮", "count| =|=@0.3| 0", "count "),  # nor inside an operator
         ("x = ▮", "a@0.9|,@0.2| b", ""),  # a crumb
@@ -73,12 +76,12 @@ WRITTEN = st.lists(st.tuples(PIECES, st.sampled_from([1, 1, 1, 0.95, 0.8, 0.3]))
 
 
 @given(WRITTEN, st.floats(0.01, 1), st.floats(0.01, 1))
-def test_more_confidence_only_shortens_and_never_splits_a_name(written, one, other):
+def test_more_confidence_only_shortens_and_never_splits_a_word(written, one, other):
     scored = [Token(text.encode(), None, Score(math.log(p))) for text, p in written]
     whole, longer, shorter = (suggest("x = ▮", scored, c) for c in (0, *sorted([one, other])))
     assert whole.startswith(longer)
     assert longer.startswith(shorter)
-    assert not re.fullmatch(r"\w\w", whole[max(len(shorter) - 1, 0) : len(shorter) + 1])
+    assert not re.fullmatch(r"[^\W_]\w", whole[max(len(shorter) - 1, 0) : len(shorter) + 1])
     chance, length = 1.0, 0
     for text, p in written:
         chance, length = chance * (p if length < len(shorter) else 1), length + len(text)
