@@ -15,6 +15,7 @@ GROUP_OF_FIXTURE = {
     "stand_ins": "stand-ins",
     "first_launch": "installer",
     "browser": "browser",
+    "podman": "containers",
 }
 IS_SHARING_CORES = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1")) > 1
 
