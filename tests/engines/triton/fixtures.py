@@ -1,6 +1,7 @@
 """Fixtures that start a real Triton. Each lasts for the whole test run."""
 
 import functools
+import os
 
 import pytest
 from huggingface_hub import snapshot_download
@@ -34,7 +35,7 @@ def smollm2_triton(tmp_path_factory):
         repository / "smollm2",
         checkpoint=smollm2_folder(),
         tokenizer=smollm2_folder(),
-        device="cpu",
+        device=os.environ.get("TEST_TRITON_DEVICE", "cpu"),
         max_seq_len=2048,
         vocab_size=49152,
     )
