@@ -16,10 +16,9 @@ WORKDIR /src
 
 FROM base AS requirements
 COPY pyproject.toml ./
-# Only the language server needs pygls, and only `eval` needs rapidfuzz.
 RUN python -c 'import tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; print(*project["dependencies"], *project["optional-dependencies"].get("engine", []), sep="\n")' > all.txt \
     && grep -o '^llama-cpp-python[^;]*' all.txt > engine.txt \
-    && grep -Ev '^(llama-cpp-python|pygls|rapidfuzz)' all.txt > proxy.txt
+    && grep -v '^llama-cpp-python' all.txt > proxy.txt
 
 FROM base AS packages
 COPY --from=requirements /src/proxy.txt ./
