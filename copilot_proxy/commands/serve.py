@@ -67,7 +67,7 @@ def serve(
         _team("Seconds after which a request is ended; 0 is no limit.", "300", "SECONDS"),
     ] = None,
     min_confidence: Annotated[
-        float | None, _option("How sure the model must be; 0 shows all.", "0.5", "CHANCE")
+        float | None, _option("How sure the model must be; 0 shows all.", "0.55", "CHANCE")
     ] = None,
     disable_language: Annotated[
         list[str] | None, _option("A language or extension to stay quiet in.", "none", "NAME")

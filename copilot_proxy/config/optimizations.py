@@ -8,4 +8,4 @@ Optimization = Literal["typed-through", "still-window", "parking", "counts", "qu
 
 ALL_OPTIMIZATIONS: frozenset[Optimization] = frozenset(get_args(Optimization))
 DEFAULT_LATENCY_BUDGET_MS = 400
-DEFAULT_MIN_CONFIDENCE = 0.5
+DEFAULT_MIN_CONFIDENCE = 0.55

@@ -92,7 +92,7 @@ def count_unindexed(place: CursorText, sent: EditorText, recent: RecentEdits) ->
 
     reach = UNINDEXED_REACH
     around = place._replace(prefix=place.prefix[-reach:], suffix=place.suffix[:reach])
-    texts = [*sent.snippets, *reversed(recent.files.items())]
+    texts = [*sent.snippets, *reversed([*recent.files.items()])]
     others = [(path, text[:reach]) for path, text in texts if path != place.path]
     sizes = accumulate((len(text) for _, text in others), initial=0)
     near = [encode(*other) for other, size in zip(others, sizes, strict=False) if size < reach]

@@ -1,8 +1,8 @@
-"""What the language server counts as taken and kept, and the parts that it hands out."""
+"""What the language server counts as taken and kept."""
 
 import pytest
 
-from copilot_proxy.clients.lsp.parts import OnScreen, first_part
+from copilot_proxy.clients.lsp.on_screen import OnScreen
 from copilot_proxy.clients.lsp.positions import Sides
 from copilot_proxy.clients.lsp.protocol import Change
 from copilot_proxy.clients.lsp.proxy import Suggestion
@@ -99,23 +99,6 @@ def test_a_menus_entry_counts_when_it_comes_in_one_change():
 
 
 @pytest.mark.parametrize(
-    ("text", "replaced", "amount", "part", "num_passed"),
-    [
-        (" né_1 + 2", "", "word", " né_1", 0),
-        ('"""Doc."""', "", "word", '"""', 0),
-        ('"] + 1', '"]', "word", '"', 1),
-        ("g(a),\n  b);", ")", "line", "g(a),", 0),
-        ("a):\n  pass", ")", "line", "a):", 1),
-        ("\n  a\n  b", "", "line", "\n  a", 0),
-        ("a,\n b);", ")", "all", "a,\n b);", 1),
-    ],
-)
-def test_a_part_passes_over_the_closers_that_it_repeats(text, replaced, amount, part, num_passed):
-    found = first_part(Suggestion(text, len(replaced), "id", 0), replaced + "\n", amount)
-    assert found[:2] == (part, num_passed)
-
-
-@pytest.mark.parametrize(
     ("now", "rests"),
     [
         ("f(sum▮)", [("(a), b);", 1)]),
@@ -133,21 +116,11 @@ def test_the_rest_follows_typing_and_the_editors_own_closers(now, rests):
 
 
 def test_an_editor_takes_a_word_and_gets_the_rest_without_the_model(engine, server, editor):
-    def part(character, amount="word"):
-        place = {
-            "textDocument": {"uri": editor.uri("a.c")},
-            "position": span(0, character, 0)["start"],
-        }
-        return editor.reply_to(editor.request("copilotProxy/part", **place, amount=amount))
-
     engine.script = ["alpha, beta);"]
     editor.open("a.c", "f()\n", "c")
     [item] = editor.items("a.c", 0, 2)
-    assert part(2)["result"] == {"range": span(0, 2, 2), "newText": "alpha"}
-    assert (part(1)["result"], part(2, "page")["error"]["code"]) == (None, -32602)
     editor.change("a.c", "alpha", range=span(0, 2, 2))
     editor.run("accepted", *item["command"]["arguments"])
     engine.failure = RuntimeError("It must not be asked.")
     assert editor.items("a.c", 0, 7) == [item | {"insertText": ", beta);", "range": span(0, 7, 8)}]
-    assert part(7, "all")["result"] == {"range": span(0, 7, 8), "newText": ", beta);"}
     eventually(lambda: server.http.get("/v1/stats").json()["days"][0]["characters_saved"] == 5)

@@ -2,12 +2,9 @@
 
 from typing import TypeVar
 
-from pydantic import BaseModel, NonNegativeInt, ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic.alias_generators import to_camel
 from pygls.exceptions import JsonRpcInvalidParams
-
-from copilot_proxy.clients.lsp.parts import Amount
-from copilot_proxy.clients.lsp.proxy import Identity
 
 
 class Options(BaseModel, alias_generator=to_camel):
@@ -23,20 +20,8 @@ class _Document(BaseModel):
     uri: str
 
 
-class _Position(BaseModel):
-    line: NonNegativeInt
-    character: NonNegativeInt
-
-
 class FocusParams(BaseModel, alias_generator=to_camel):
     text_document: _Document | None = None
-
-
-class PartParams(BaseModel, alias_generator=to_camel):
-    text_document: _Document
-    position: _Position
-    amount: Amount
-    item: Identity | None = None
 
 
 _Params = TypeVar("_Params", bound=BaseModel)

@@ -60,10 +60,6 @@ def create_server(url: str | None, api_key: str | None, *, uses_menu: bool) -> L
     async def index(uri: str) -> None:
         await session.index(uri)
 
-    @server.feature("copilotProxy/part")
-    def part(params: Any) -> types.TextEdit | None:
-        return session.part(params)
-
     @server.feature("textDocument/didFocus")
     def focus(params: Any) -> None:
         session.focused(params)

@@ -11,11 +11,11 @@ from pygls.workspace import TextDocument
 
 from copilot_proxy.clients.lsp.connection import Connection
 from copilot_proxy.clients.lsp.consent import Consent
-from copilot_proxy.clients.lsp.items import InsertionPoint, ghost_text, menu_entry, text_edit
+from copilot_proxy.clients.lsp.items import InsertionPoint, ghost_text, menu_entry
 from copilot_proxy.clients.lsp.next_edit import Client, Json, NextEdits
+from copilot_proxy.clients.lsp.on_screen import OnScreen
 from copilot_proxy.clients.lsp.open_files import OpenFiles
-from copilot_proxy.clients.lsp.params import FocusParams, Options, PartParams, read
-from copilot_proxy.clients.lsp.parts import OnScreen, first_part
+from copilot_proxy.clients.lsp.params import FocusParams, Options, read
 from copilot_proxy.clients.lsp.positions import Sides, line_end_of
 from copilot_proxy.clients.lsp.proxy import Event, Proxy, Suggestion
 from copilot_proxy.clients.lsp.status import Status
@@ -106,19 +106,6 @@ class EditorSession:
         for edit in edits:
             self.report(Event("view", edit["command"].arguments[0]))
         return edits
-
-    def part(self, params: object) -> types.TextEdit | None:
-        """Return the edit that takes a word or a line of the ghost text, or all that is left."""
-        asked = read(PartParams, params, "params")
-        if not (self._on_screen and (document := self._files.find(asked.text_document.uri))):
-            return None
-        position = types.Position(asked.position.line, asked.position.character)
-        sides = self._files.sides(document, position)
-        for rest in self._on_screen.rests_at(document.uri, sides):
-            if asked.item in (None, rest.identity):
-                part = first_part(rest, sides.suffix, asked.amount)
-                return text_edit(part, self._cursor(document, position, sides))
-        return None
 
     def closed(self, uri: str) -> None:
         self.next_edits.history.closed(uri)

@@ -1,20 +1,11 @@
-"""Takes a word or a line from a suggestion, and finds what is left of it."""
+"""Finds what is left of a suggestion once its start has been typed or accepted."""
 
-import re
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from copilot_proxy.clients.lsp.positions import Sides
 from copilot_proxy.clients.lsp.proxy import Suggestion
 
-Amount = Literal["word", "line", "all"]
-
 _CLOSERS = ")]}\"'`"
-_PARTS = {
-    # Three quotes are one word: a part of them would open or close another string.
-    "word": re.compile(r"""\s*(?:\w+|(["'`])\1*|\S|\Z)"""),
-    "line": re.compile(r"\s*.*"),
-    "all": re.compile(r".*", re.S),
-}
 
 
 class OnScreen(NamedTuple):
@@ -42,18 +33,3 @@ class OnScreen(NamedTuple):
             and num_passed <= each.num_replaced
             and set(closers) <= set(rest)
         ]
-
-
-def first_part(suggestion: Suggestion, suffix: str, amount: Amount) -> Suggestion:
-    """Return a suggestion's start. It replaces only the closers that it repeats."""
-    text, replaced = suggestion.text, suffix[: suggestion.num_replaced]
-    part = next(_PARTS[amount].finditer(text))[0]
-    if part == text:
-        return suggestion
-    num_passed = depth = 0
-    for character in part:
-        if not depth and replaced.startswith(character, num_passed):
-            num_passed += 1
-        else:
-            depth = max(depth + (character in "([{") - (character in ")]}"), 0)
-    return suggestion._replace(text=part, num_replaced=num_passed)
