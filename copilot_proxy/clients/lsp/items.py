@@ -34,13 +34,6 @@ def ghost_text(
     )
 
 
-def text_edit(suggestion: Suggestion, cursor: InsertionPoint) -> types.TextEdit:
-    return types.TextEdit(
-        types.Range(cursor.position, _end(suggestion, cursor)),
-        suggestion.text.replace("\n", cursor.line_end),
-    )
-
-
 def menu_entry(suggestion: Suggestion, cursor: InsertionPoint) -> types.CompletionItem:
     """Start the entry with the word at the cursor: a menu shows only what matches that word."""
     word = _LAST_WORD.findall(cursor.sides.prefix[-MAX_WORD_LENGTH:])[0]
