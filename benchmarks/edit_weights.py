@@ -159,7 +159,7 @@ def record(
 
 
 def fit(examples: Sequence[Example]) -> dict[str, float]:
-    """The weights of one source."""
+    """Fit the weights of one source."""
     # A candidate comes again at each step, and one commit may have hundreds that are alike.
     keys = [(each.commit, each.candidate.edit.id) for each in examples]
     repeats, sizes = Counter(keys), Counter(each.commit for each in examples)
@@ -169,7 +169,7 @@ def fit(examples: Sequence[Example]) -> dict[str, float]:
 
 
 async def fit_judge(cases: Sequence[CloseCase], model_name: str) -> dict[str, float]:
-    """What the model's opinion adds to the other evidence."""
+    """Fit what the model's opinion adds to the other evidence."""
     stored = ModelStore(load_settings({}).cache_dir).get(model_name)
     engine = EmbeddedEngine(stored.path, name=stored.name)
     try:
@@ -198,7 +198,7 @@ def regression(
     shares: Sequence[float],
     priors: Sequence[float],
 ) -> dict[str, float]:
-    """A ridge logistic regression by Newton's method, whose log-odds are added to `priors`."""
+    """Fit a ridge logistic regression by Newton's method. Its log-odds add to `priors`."""
     names = list(rows[0])
     evidence = np.array([[row[name] for name in names] for row in rows], float)
     ridge = np.diag([RIDGE / 20 if name == "bias" else RIDGE for name in names])

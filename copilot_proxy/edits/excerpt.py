@@ -1,13 +1,13 @@
 """Turns an editor's own prompt for a rewrite into a request that any model can serve."""
 
-from copilot_proxy.edits.layouts import Rewrite
+from copilot_proxy.edits.layouts.base import Rewrite
 from copilot_proxy.edits.request import EditRequest, Offer, Snapshot
 
 MAX_CHANGES = 8
 
 
 def as_request(task: Rewrite) -> EditRequest:
-    """Each change is taken back to give a snapshot. One outside the excerpt is a file apart."""
+    """Undo each change to get a snapshot. A change outside the excerpt gets its own file."""
     text = earlier = task.above + task.region + task.below
     texts, history = {task.path: text}, []
     for number, change in enumerate(reversed(task.changes[-MAX_CHANGES:])):
@@ -29,6 +29,6 @@ def as_request(task: Rewrite) -> EditRequest:
 
 
 def with_offer(task: Rewrite, offer: Offer) -> str:
-    """The region once an offer for its request is accepted."""
+    """Return the region with the offer applied."""
     *above, rest = task.region.split("\n", offer.line - task.above.count("\n"))
     return "\n".join([*above, offer.new + rest.removeprefix(offer.old)])

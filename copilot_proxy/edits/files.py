@@ -25,11 +25,11 @@ class SourceFile:
         self._trees: dict[int, Node] = {}
 
     def line(self, number: int) -> str:
-        """Empty beyond either end."""
+        """Return a line, or "" beyond either end of the file."""
         return self.lines[number] if 0 <= number < len(self.lines) else ""
 
     def find(self, pattern: re.Pattern[str]) -> Iterator[tuple[int, int]]:
-        """The line and column of each match."""
+        """Yield the line and column of each match."""
         line = offset = 0
         for match in islice(pattern.finditer(self.text), MAX_MATCHES):
             line += self.text.count("\n", offset, match.start())
@@ -47,7 +47,7 @@ class SourceFile:
         return [number for _, _, number in found]
 
     def node_at(self, line: int, column: int) -> Node | None:
-        """None with no grammar, in a huge statement, or in a file that has killed the parser."""
+        """Return None with no grammar, in a huge statement, or if the parser has crashed."""
         if not self.grammar:
             return None
         part = bisect_right(self._part_starts, line)
@@ -65,7 +65,7 @@ class SourceFile:
         return self._trees[part].descendant_for_point_range((line, at), (line, at + 1))
 
     def column_of(self, point: tuple[int, int]) -> int:
-        """The parser counts bytes."""
+        """Convert the parser's column, which counts bytes, to characters."""
         return len(self.line(point[0]).encode()[: point[1]].decode())
 
     @cached_property

@@ -18,7 +18,7 @@ Lines = tuple[str, ...]
 
 @dataclass(frozen=True, slots=True)
 class Edit:
-    """Whole lines in place of others, as the user has made it or as it is offered."""
+    """Replaces whole lines. It is either the user's edit or an offered one."""
 
     path: str
     line: int  # where it begins in the file as it is now
@@ -40,7 +40,7 @@ class Edit:
 
 
 def recent_edits(history: Sequence[Snapshot], texts: Mapping[str, str]) -> list[Edit]:
-    """The edits that lead from the snapshots to the present texts, with the latest first."""
+    """Return the edits that lead from the snapshots to the present texts, the latest first."""
     versions = [*(snapshot.text for snapshot in history), *(texts[path] for path, _ in history)]
     if any(text.count("\n") > MAX_FILE_LINES for text in versions):
         return []
@@ -58,7 +58,7 @@ def recent_edits(history: Sequence[Snapshot], texts: Mapping[str, str]) -> list[
 
 
 def _line_after(line: int, steps: Sequence[Sequence[Edit]]) -> int:
-    """Where a line has moved to. A step's edits are in order, and each follows the ones above."""
+    """Follow a line through later steps, each of which lists its edits from the top."""
     for step in steps:
         for edit in step:
             if edit.line + len(edit.old) <= line:

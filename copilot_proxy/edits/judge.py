@@ -17,14 +17,14 @@ MAX_SHARED_TOKENS, MAX_SCORED_TOKENS = 80, 32  # they bound the wait
 
 
 class Versions(NamedTuple):
-    """A few lines, led by the user's own edit."""
+    """Holds the text that the model compares: the user's edit, then the candidate's lines."""
 
     old: str
     new: str
 
 
 def is_close(log_odds: float, min_confidence: float) -> bool:
-    """Whether the model's opinion could decide if a candidate is offered."""
+    """Check whether the model's opinion could decide if a candidate is offered."""
     return chance_of(log_odds - SWAY) < min_confidence <= chance_of(log_odds + SWAY)
 
 
@@ -52,7 +52,7 @@ def versions_of(candidate: Candidate, scene: Scene) -> Versions:
 
 
 async def preference(model: BackgroundModel, versions: Versions) -> float:
-    """How much likelier the new version is, in log-probability, compressed so that none is huge."""
+    """Return the new version's lead in log-probability, compressed so that none is huge."""
     old, new = (model.model.tokenizer.encode(text) for text in versions)
     shared = max(min(Prefix.similarity(old, new), len(old) - 1, len(new) - 1), 1)
     context = old[max(shared - MAX_SHARED_TOKENS, 0) : shared]

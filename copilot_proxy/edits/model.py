@@ -28,7 +28,7 @@ class BackgroundModel:
         return self.model.abilities.score_from and self.model.max_parallel_jobs != 1
 
     async def score(self, context: Sequence[int], ending: Sequence[int]) -> float:
-        """The log-probability of an ending. The context stays cached for the next one."""
+        """Return the log-probability of an ending. The context stays cached for the next one."""
         ids = (*self.model.tokenizer.start_ids, *context, *ending)
         # A job that writes nothing would rank with prefetches, and wait for them.
         job = replace(self._job(ids, 1), score_prompt=True, score_from=len(ids) - len(ending))
@@ -41,7 +41,7 @@ class BackgroundModel:
     async def write(
         self, prompt_ids: Sequence[int], max_tokens: int, find_end: Callable[[str], int | None]
     ) -> Written | None:
-        """Decode greedily until `find_end` finds an end. None if the reply would be cut off."""
+        """Decode greedily until `find_end` finds an end. Return None for a cut-off reply."""
         tokenizer = self.model.tokenizer
         ids = (*tokenizer.start_ids, *prompt_ids)
         if (room := self.model.context_length - len(ids)) <= 0:

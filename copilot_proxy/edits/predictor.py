@@ -8,7 +8,8 @@ from copilot_proxy.completion.request import Caller
 from copilot_proxy.edits.excerpt import as_request, with_offer
 from copilot_proxy.edits.history import Edit
 from copilot_proxy.edits.judge import is_close, judged
-from copilot_proxy.edits.layouts import Layout, Rewrite, layout_of_model
+from copilot_proxy.edits.layouts.base import Layout, Rewrite
+from copilot_proxy.edits.layouts.detection import layout_of_model
 from copilot_proxy.edits.model import BackgroundModel
 from copilot_proxy.edits.ranking import Ranked, propose, rank
 from copilot_proxy.edits.request import EditRequest, Offer
@@ -25,7 +26,7 @@ class EditPredictor:
         self._completer = completer
 
     async def next_edit(self, request: EditRequest, caller: Caller) -> Offer | None:
-        """The best candidate, or failing that a rewrite by a model that is trained for edits."""
+        """Offer the best candidate, or else ask a model that is trained for edits."""
         projects = self._completer.projects
         search = WorkspaceSearch(request, projects.visible(caller.workspaces) if projects else [])
         scene = await asyncio.to_thread(Scene, request, search)
@@ -46,7 +47,7 @@ class EditPredictor:
     async def rewrite(
         self, layout: Layout, task: Rewrite, prompt: str, caller: Caller
     ) -> str | None:
-        """The new region for an editor that writes its own prompts. None if no edit follows."""
+        """Rewrite the region of an editor's own prompt. Return None if no edit follows."""
         model = await self._model(caller)
         if type(layout_of_model(model.model.name)) is type(layout):
             rewritten = await rewrite(model, layout, task, prompt)
@@ -59,7 +60,7 @@ class EditPredictor:
 
 
 async def _best(model: BackgroundModel, scene: Scene, ranked: list[Ranked]) -> Ranked | None:
-    """The likeliest candidate, if it is likely enough. The model decides the close cases."""
+    """Return the likeliest candidate if it is likely enough. The model decides close cases."""
     best, needed = ranked[0], scene.request.min_confidence
     if model.can_judge and is_close(best.log_odds, needed):
         with suppress(asyncio.TimeoutError):  # a slow model leaves it to the other evidence

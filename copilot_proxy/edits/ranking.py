@@ -39,7 +39,7 @@ REFUSAL_WEIGHT = -1.5  # on the log-odds, for each refusal of the same change in
 
 
 def propose(scene: Scene) -> list[Candidate]:
-    """Every source's candidates that break no rule, with the evidence that all sources share."""
+    """Gather the candidates that break no rule, and add the evidence that all sources share."""
     proposed = (
         candidate for source in SOURCES if scene.edits for candidate in source.propose(scene)
     )
@@ -69,7 +69,7 @@ def chance_of(log_odds: float) -> float:
 def rank(
     candidates: Iterable[Candidate], refused: frozenset[str], weights: Weights = WEIGHTS
 ) -> list[Ranked]:
-    """Those that were not refused, with the likeliest first."""
+    """Drop the refused candidates, and sort the rest with the likeliest first."""
     ids = {candidate: candidate.edit.id for candidate in candidates}
     refusals = Counter(rule for rule, _ in {(c.rule, ids[c]) for c in ids if ids[c] in refused})
     ranked = (

@@ -29,7 +29,7 @@ class EditRequest:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Offer:
-    """`new` in place of `old`, which begins at the start of `line`. Both are whole lines."""
+    """Puts the lines `new` in place of the lines `old`, which begin at `line`."""
 
     id: str
     path: str

@@ -4,7 +4,7 @@ import posixpath
 from typing import NamedTuple
 
 from copilot_proxy.edits.history import Edit
-from copilot_proxy.edits.layouts import MARKER, Change, Layout, Rewrite
+from copilot_proxy.edits.layouts.base import MARKER, Change, Layout, Rewrite
 from copilot_proxy.edits.model import BackgroundModel
 from copilot_proxy.edits.scene import Scene
 from copilot_proxy.edits.tokens import differences
@@ -23,7 +23,7 @@ class Rewritten(NamedTuple):
 async def rewrite(
     model: BackgroundModel, layout: Layout, task: Rewrite, prompt: str
 ) -> Rewritten | None:
-    """None if the reply is cut off, is badly formed, leaks a marker or deletes much."""
+    """Run a prompt. Drop a reply that is cut off or malformed, leaks a marker or deletes much."""
     tokenizer = model.model.tokenizer
     written = await model.write(
         tokenizer.encode_with_controls(prompt),
@@ -40,7 +40,7 @@ async def rewrite(
 async def rewrite_at_cursor(
     model: BackgroundModel, layout: Layout, scene: Scene
 ) -> tuple[Edit, float | None] | None:
-    """The first difference between the region and the model's version, with its probability."""
+    """Return the model's first change to the region, and the reply's probability."""
     file, cursor = scene.file(scene.request.path), scene.request.line
     start = max(cursor - layout.lines_above, 0)
     task = _task(scene, start, min(cursor + layout.lines_below + 1, len(file.lines)))

@@ -16,7 +16,7 @@ def may_be_offered(offer: Edit, scene: Scene) -> bool:
 
 
 def _takes_back(offer: Edit, edit: Edit) -> bool:
-    """Whether an offer drops lines that the user wrote, or brings back what they removed."""
+    """Check whether an offer drops lines that the user wrote, or brings back what they removed."""
     stop = offer.line + len(offer.old)
     if edit.line < stop and offer.line < edit.stop and offer.old:
         if len(offer.new) < len(offer.old):

@@ -27,14 +27,14 @@ class Scene:
 
     @property
     def latest_edits(self) -> list[Edit]:
-        """Those that candidates follow from. Older ones only count as evidence."""
+        """Return the edits that candidates follow from. Older ones only count as evidence."""
         return self.edits[:NUM_EDITS_FOLLOWED]
 
     def file(self, path: str) -> SourceFile:
         return self._files[path]
 
     def files_with(self, word: str) -> list[SourceFile]:
-        """The open files and project files that hold a word. Open texts outrank saved ones."""
+        """Find the open and saved files that hold a word. An open text outranks a saved one."""
         saved = self._search(word) if word else {}
         for path in saved.keys() - self._files.keys():
             self._files[path] = SourceFile(path, saved[path])
@@ -42,7 +42,7 @@ class Scene:
         return [file for file in map(self.file, paths) if pattern.search(file.text)]
 
     def files_to_edit(self, edit: Edit, word: str) -> list[SourceFile]:
-        """The cursor's file, and where the editor allows it, the edit's and others with a word."""
+        """Return the cursor's file and, if allowed, the edit's and others that hold a word."""
         here = self.file(self.request.path)
         if not self.request.reaches_other_files:
             return [here]
@@ -51,7 +51,7 @@ class Scene:
         return list(dict.fromkeys([here, own, *(others if word else ())]))
 
     def nearest(self, file: SourceFile, lines: Iterable[int]) -> list[int]:
-        """The few that lie nearest to the cursor, or in another file to its top."""
+        """Keep the few lines nearest to the cursor, or in another file to its top."""
         cursor = self.request.line if file.path == self.request.path else 0
         short = {line for line in lines if len(file.line(line)) <= MAX_LINE_LENGTH}
         return sorted(short, key=lambda line: (abs(line - cursor), -line))[:MAX_PLACES]

@@ -33,12 +33,12 @@ def bracket_depth(line: str) -> int:
 
 
 def similarity(left: str, right: str) -> float:
-    """From 0 to 1, whatever the indents."""
+    """Rate how alike two lines are, from 0 to 1, ignoring their indents."""
     return fuzz.ratio(left.strip(), right.strip()) / 100
 
 
 def differences(old: Sequence[Hashable], new: Sequence[Hashable]) -> Iterator[tuple[slice, slice]]:
-    """Each run of `old` that is replaced, with the run of `new` that replaces it."""
+    """Yield each run of `old` that is replaced, with the run of `new` that replaces it."""
     for is_equal, group in groupby(Indel.opcodes(old, new), lambda step: step.tag == "equal"):
         if not is_equal:
             steps = list(group)
@@ -47,7 +47,7 @@ def differences(old: Sequence[Hashable], new: Sequence[Hashable]) -> Iterator[tu
 
 
 def swapped_names(old: str, new: str) -> dict[str, str]:
-    """The names of one line that stand where the other has a different name."""
+    """Map each name in `old` to the different name that `new` has in its place."""
     before, after = tokenize(old.strip()), tokenize(new.strip())
     pairs = (("".join(before[a]), "".join(after[b])) for a, b in differences(before, after))
     return {name: other for name, other in pairs if name.isidentifier() and other.isidentifier()}

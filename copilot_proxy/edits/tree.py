@@ -14,7 +14,7 @@ _USING_FIELDS = {"value", "right", "type", "return_type", "result", "body", "arg
 
 
 def ancestors(node: Node | None) -> Iterator[Node]:
-    """The node itself comes first."""
+    """Yield the node, and then each node that holds it."""
     while node:
         yield node
         node = node.parent
@@ -33,7 +33,7 @@ def is_prose(node: Node | None) -> bool:
 
 
 def is_definition(name: Node | None) -> bool:
-    """Whether a name is bound here, other than by an import."""
+    """Check whether a name is bound here, other than by an import."""
     if not (name and name.parent and is_name(name)):
         return False
     is_own_attribute = text_of(name.parent) == f"self.{text_of(name)}"
@@ -44,7 +44,7 @@ def is_definition(name: Node | None) -> bool:
 
 
 def function_around(node: Node | None) -> range | None:
-    """The lines of the innermost function that holds a node, other than as its name."""
+    """Return the lines of the innermost function that holds a node, other than as its name."""
     for outer in ancestors(node):
         has_body = _FUNCTION.search(outer.type) and outer.child_by_field_name("body")
         if has_body and outer.child_by_field_name("name") != node:

@@ -24,7 +24,7 @@ class WorkspaceSearch:
         self._request, self._workspaces = request, workspaces
 
     def __call__(self, word: str) -> dict[str, str]:
-        """The nearest few files, by paths that have the same base as the request's."""
+        """Return the nearest few files with a word, by paths with the request's own base."""
         if word and (match := self._match):
             own = self._request.path
             with suppress(sqlite3.DatabaseError), match.workspace.reading() as index:

@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from copilot_proxy.edits.layouts import Change, Rewrite, Sweep, Zeta1, Zeta2, Zeta21
+from copilot_proxy.edits.layouts.base import Change, Rewrite
+from copilot_proxy.edits.layouts.sweep import Sweep
+from copilot_proxy.edits.layouts.zeta import Zeta1, Zeta2, Zeta21
 from tests.scripted import ScriptedEngine, serving
 
 BEFORE = "def total(items):\n    return sum(items)\n"

@@ -4,17 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from copilot_proxy.edits.layouts import (
-    Change,
-    Rewrite,
-    Sweep,
-    SweepWithCursor,
-    Zeta1,
-    Zeta2,
-    Zeta21,
-    layout_of_model,
-    read_prompt,
-)
+from copilot_proxy.edits.layouts.base import Change, Rewrite
+from copilot_proxy.edits.layouts.detection import layout_of_model, read_prompt
+from copilot_proxy.edits.layouts.sweep import Sweep, SweepWithCursor
+from copilot_proxy.edits.layouts.zeta import Zeta1, Zeta2, Zeta21
 
 TASK = Rewrite(
     path="a.py",

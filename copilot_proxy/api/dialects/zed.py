@@ -8,7 +8,8 @@ from copilot_proxy.api.dialects.openai import CompletionBody, envelope
 from copilot_proxy.completion.completer import Completer
 from copilot_proxy.completion.completion import new_completion_id
 from copilot_proxy.completion.request import Caller, Editor
-from copilot_proxy.edits.layouts import Layout, Rewrite, read_prompt
+from copilot_proxy.edits.layouts.base import Layout, Rewrite
+from copilot_proxy.edits.layouts.detection import read_prompt
 from copilot_proxy.edits.predictor import EditPredictor
 from copilot_proxy.errors import InvalidRequest
 
@@ -46,7 +47,7 @@ class ZedRewrite(NamedTuple):
 
 
 def read_rewrite(body: CompletionBody) -> ZedRewrite | None:
-    """None for any other request."""
+    """Read a request for a rewrite, or return None for any other request."""
     prompt, *others = body.prompt
     is_plain = body.raw or body.echo or body.suffix is not None or body.extra is not None
     if others or is_plain or not isinstance(prompt, str) or len(prompt) > MAX_PROMPT_LENGTH:

@@ -74,7 +74,7 @@ class NextEdits:
             self._latest.cancel()
 
     async def find(self, params: object) -> list[Json]:
-        """At most one edit. There is none if a change or another request comes meanwhile."""
+        """Return one edit or none. A change or another request cancels the search."""
         try:
             asked = _Params.model_validate(params, from_attributes=True)
         except ValidationError:
@@ -110,7 +110,7 @@ class NextEdits:
         return len(document.source) <= MAX_FILE_LENGTH and not self._files.is_cell(document)
 
     async def _helpful_files(self, document: TextDocument) -> list[TextDocument]:
-        """The other files that the user has edited, and the last few opened in this language."""
+        """Choose the other edited files, and the last few opened in this language."""
         edited = [self._files.find(snapshot.uri) for snapshot in reversed(self.history.snapshots)]
         alike = [other for other in self._files.all() if other.language_id == document.language_id]
         return [
@@ -180,7 +180,7 @@ class NextEdits:
             return None
 
     def _edit(self, offer: Offer, target: _Target) -> Json | None:
-        """None if the file is not as the server saw it."""
+        """Narrow an offer to a range, unless the file is not as the server saw it."""
         text, encoding = with_line_feeds(target.text), self._files.encoding
         line_start = offset_of(text, types.Position(offer.line, 0), encoding)
         line_start += text.startswith("\ufeff", line_start)
@@ -202,7 +202,7 @@ class NextEdits:
 
 
 def _shared_ends(old: str, new: str) -> tuple[int, int]:
-    """The characters of the whole tokens that both texts begin with, and of those they end with."""
+    """Count the characters of the whole tokens that both texts begin with, and end with."""
     before, after = _TOKEN.findall(old), _TOKEN.findall(new)
     head = Prefix.similarity(before, after)
     tail = Postfix.similarity(before[head:], after[head:])

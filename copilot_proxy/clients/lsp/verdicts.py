@@ -16,13 +16,13 @@ class Verdicts:
         self._judged_at = time.monotonic()
 
     def allows(self, name: Name) -> bool:
-        """Whether nothing is known against a file. This does not ask git."""
+        """Check whether nothing is known against a file. This does not ask git."""
         if time.monotonic() - self._judged_at > VERDICT_SECONDS:
             self._is_readable, self._judged_at = {}, time.monotonic()
         return self._is_readable.get(name, True)
 
     async def may_be_read(self, name: Name) -> bool:
-        """Whether a file may be used to help with another."""
+        """Check whether a file may be used to help with another."""
         if not (self.allows(name) and name.absolute_path):
             return self.allows(name)
         file = Path(name.absolute_path)

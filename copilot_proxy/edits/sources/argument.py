@@ -1,4 +1,4 @@
-"""A new parameter or argument, passed at the function's other calls."""
+"""Proposes passing a new parameter or argument at the function's other calls."""
 
 import re
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ _OPTIONAL = re.compile(r"=(?!>)|\?:|\.\.\.|^\*")
 class _Addition(NamedTuple):
     cause: Edit
     function: str
-    index: int
+    position: int
     num_others: int
     item: Node
     is_parameter: bool
@@ -43,7 +43,7 @@ def propose(scene: Scene) -> Iterator[Candidate]:
 
 
 def _addition(file: SourceFile, edit: Edit) -> _Addition | None:
-    """The item that an edit has added to a list of parameters or arguments, if that is all."""
+    """Return the parameter or argument that an edit has added, if that is all it did."""
     if len(edit.new) != 1 or len(edit.old) > 1 or file.line(edit.line) != edit.new[0]:
         return None
     old, new = "".join(edit.old), edit.new[0]
@@ -82,7 +82,7 @@ def _at_calls(scene: Scene, made: list[_Addition]) -> Iterator[Candidate]:
             if not (value := passed[0] if passed else namesake):
                 continue
             yield Candidate(
-                edit=_with_argument(file, call, latest.index, value),
+                edit=_with_argument(file, call, latest.position, value),
                 source="argument",
                 cause=latest.cause,
                 rule=latest.function,

@@ -31,7 +31,7 @@ class Import:
 
     @cached_property
     def items(self) -> dict[str, re.Match[str]]:
-        """By the name that each one binds."""
+        """Map each name that the statement binds to its item."""
         found = _ITEM.finditer(self.file.text, *self.statement.span("items"))
         return {names[-1]: item for item in found if (names := NAME.findall(item[0]))}
 
@@ -44,13 +44,13 @@ class Import:
         return tuple(self.statement[0].split("\n"))
 
     def edited(self, start: int, end: int, text: str) -> Edit:
-        """The edit that puts `text` between two offsets of the file, within this statement."""
+        """Put `text` between two offsets of the file that lie within this statement."""
         whole, first, last = self.file.text, *self.statement.span()
         new = whole[first:start] + text + whole[end:last]
         return Edit(self.file.path, self.line, self.lines, tuple(new.split("\n")))
 
 
 def imports_of(file: SourceFile) -> list[Import]:
-    """Those at the top level that name what they bind."""
+    """Find the top-level imports that name what they bind."""
     pattern = _STATEMENTS.get(file.grammar or "", "(?!)")
     return [Import(file, statement) for statement in re.finditer(pattern, file.text, re.M)]

@@ -1,4 +1,4 @@
-"""The indent of the statement below, once the user has opened a block above it or removed one."""
+"""Proposes reindenting the statement under a block that the user has opened or removed."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -87,7 +87,7 @@ def propose(scene: Scene) -> Iterator[Candidate]:
 
 
 def _statement(file: SourceFile, start: int) -> tuple[str, ...]:
-    """A line with the deeper ones under it, and with those that close or continue it."""
+    """Return a line with the deeper ones under it, and those that close or continue it."""
     depth = len(indent_of(file.line(start)))
 
     def belongs(line: str) -> bool:
@@ -103,7 +103,7 @@ def _statement(file: SourceFile, start: int) -> tuple[str, ...]:
 
 
 def _block_above(file: SourceFile, line: int, depth: int) -> list[str]:
-    """The lines above one, the nearest first, up to the first with less than this indent."""
+    """Collect lines upwards, up to the first whose indent is less than `depth`."""
     lines = []
     for text in filter(str.strip, reversed(file.lines[max(line - REACH, 0) : line])):
         lines.append(text)
@@ -117,7 +117,7 @@ def _next_line(file: SourceFile, start: int) -> str:
 
 
 def _indent_by_brackets(file: SourceFile, line: int, is_closer: bool) -> str | None:
-    """The indent that the innermost open bracket calls for, if there is one."""
+    """Return the indent that the innermost open bracket calls for, if there is one."""
     text = "\n".join(file.lines[max(line - REACH, 0) : line]) + "\n"
     opened = nesting_after(text, find_syntax(file.grammar or "", file.path, text)).opened
     if not opened or opened[-1].kind != "open":

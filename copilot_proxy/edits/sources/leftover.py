@@ -1,4 +1,4 @@
-"""Lines that still mention a name whose line the user has deleted."""
+"""Proposes deleting the lines that still use a name from a line that the user has deleted."""
 
 from collections.abc import Iterator
 from math import log

@@ -1,4 +1,4 @@
-"""The import that a new name needs, as the project's other files write it."""
+"""Proposes the import that a new name needs, as the project's other files write it."""
 
 import posixpath
 import re
@@ -62,7 +62,7 @@ def propose(scene: Scene) -> Iterator[Candidate]:
 
 
 def _is_unbound(scene: Scene, file: SourceFile, name: str) -> bool:
-    """Whether only the user's new lines use a name, and none of them defines it."""
+    """Check whether only the user's new lines use a name, and none of them defines it."""
     uses = list(islice(file.find(whole_word(name)), 20))
     free = [(line, at) for line, at in uses if not file.line(line)[:at].endswith((".", "::"))]
     if not free or not all(scene.is_edited(file.path, line) for line, _ in free):
@@ -91,7 +91,7 @@ def _imported(other: SourceFile, name: str, file: SourceFile) -> Iterator[_Wante
 
 
 def _seen_from(file: SourceFile, statement: Import) -> str | None:
-    """The module as `file` must spell it. None if that is not known."""
+    """Spell a statement's module as `file` must, or return None if that is not known."""
     module = statement.module
     here, there = posixpath.dirname(file.path), posixpath.dirname(statement.file.path)
     if here == there or not module.startswith((".", "super", "self")):
@@ -100,7 +100,7 @@ def _seen_from(file: SourceFile, statement: Import) -> str | None:
 
 
 def _defined(others: list[SourceFile], name: str, file: SourceFile) -> Iterator[_Wanted]:
-    """For a name that no file imports yet."""
+    """Work out the import of a name that no file imports yet from where it is defined."""
     if file.grammar == "python" and name in sys.stdlib_module_names and f"{name}." in file.text:
         yield _Wanted("", name, f"import {name}", False)
         return
@@ -127,7 +127,7 @@ def _relative(path: str, folder: str) -> str:
 
 
 def _placed(file: SourceFile, wanted: _Wanted) -> tuple[Edit, bool]:
-    """The edit that adds the import in sorted order, and whether it joins a statement."""
+    """Add the import in sorted order, and say whether it joins an existing statement."""
     statements = imports_of(file)
     modules = [statement.module for statement in statements]
     # A file that has several statements for one module keeps one name to a line.
@@ -170,7 +170,7 @@ def _joined(statement: Import, item: str) -> Edit:
 
 
 def _first_free_line(file: SourceFile) -> int:
-    """Below the comments, the docstring and the package clause that a file begins with."""
+    """Find the line below a file's opening comments, docstring and package clause."""
     heading = re.match(
         r'''(?:\s*(?:#.*|//.*|/\*[\s\S]*?\*/|"""[\s\S]*?"""|package .*)\n)*\n?''', file.text
     )

@@ -1,4 +1,4 @@
-"""The remaining uses of a name that the user has replaced with another."""
+"""Proposes renaming the remaining uses of a name that the user has replaced."""
 
 import re
 from collections.abc import Iterator
@@ -86,7 +86,7 @@ class _Rename:
         return [u for u in uses if not (self._is_local and is_alone) or self._reaches(file, u)]
 
     def _reaches(self, file: SourceFile, use: Place) -> bool:
-        """Whether a use can mean the same thing as the name that the user changed."""
+        """Check whether a use can mean the same thing as the name that the user changed."""
         is_member = _is_member(file.line(use[0])[: use[1]])
         if self._is_local:
             return file is self._own and use[0] in self._function and not is_member

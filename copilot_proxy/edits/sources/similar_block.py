@@ -1,4 +1,4 @@
-"""Lines that the user has deleted or replaced, dealt with in the same way where they recur."""
+"""Proposes deleting or replacing lines that recur, as the user has done with one copy."""
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -94,7 +94,7 @@ def _are_alike(edit: Edit, other: Edit) -> bool:
 
 
 def _neighbours(file: SourceFile, start: int, stop: int) -> tuple[list[int], list[int]]:
-    """The nearest lines above and below that are not blank, each with the nearest first."""
+    """Find the nearest lines above and below that are not blank, each with the nearest first."""
     above, below = (
         list(islice((line for line in lines if file.line(line).strip()), NUM_NEIGHBOURS))
         for lines in (range(start - 1, -1, -1), range(stop, len(file.lines)))

@@ -1,4 +1,4 @@
-"""The change that the user has made to one line, made again on lines that are like it."""
+"""Proposes the user's change to one line on the lines that are like it."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -72,7 +72,7 @@ def propose(scene: Scene) -> Iterator[Candidate]:
 
 
 def _changes(old: str, new: str) -> list[_Change]:
-    """Differences that only a space or a mark keeps apart are one change."""
+    """Diff two lines, merging differences that only a space or a mark keeps apart."""
     before, after = _tokens(old), _tokens(new)
     spans: list[tuple[slice, slice]] = []
     for removed, inserted in differences(before, after):
@@ -94,13 +94,13 @@ def _rule(edit: Edit) -> tuple[tuple[str, str], ...]:
 
 
 def _telling_name(edit: Edit) -> str:
-    """A name that a similar line in another file is likely to hold."""
+    """Choose a name that a similar line in another file is likely to hold."""
     removed = names_in(text for text, _ in _rule(edit))
     return max(removed or names_in(edit.old), key=len, default="")
 
 
 def _places(scene: Scene, file: SourceFile, cause: Edit) -> list[int]:
-    anchors = []
+    anchors: list[str] = []
     for before, removed, _, after in _changes(cause.old[0], cause.new[0]):
         is_telling = len("".join(removed)) >= TELLING_LENGTH
         sides = [before[-2:] + removed + after[:1], before[-1:] + removed + after[:2]]
@@ -117,7 +117,7 @@ def _places(scene: Scene, file: SourceFile, cause: Edit) -> list[int]:
 
 
 def _transfer(old: str, new: str, line: str) -> tuple[str, dict[str, float]] | None:
-    """The line with those of the changes that fit it, and how well they fit."""
+    """Apply to `line` those changes from `old` to `new` that fit it, and say how well they do."""
     alikeness = similarity(old, line)
     # `a.x = a.y` is to `a.x = f(a)` as `b.x = b.y` is to `b.x = f(b)`.
     swaps = swapped_names(old, line) if alikeness >= MIN_SIMILARITY else {}

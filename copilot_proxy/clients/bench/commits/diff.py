@@ -42,12 +42,12 @@ class Edit(NamedTuple):
 
 
 def keystrokes(text: str) -> list[str]:
-    """What each key types. Enter brings its indent along."""
+    """Split a text into what each key types. Enter brings its indent along."""
     return _KEYSTROKE.findall(text)
 
 
 def edits_between(old: str, new: str) -> list[Edit]:
-    """The edits from the top, each placed in `old`. Both texts end in a line feed."""
+    """List the edits from the top, each placed in `old`. Both texts end in a line feed."""
     old_lines, new_lines = _LINE.findall(old), _LINE.findall(new)
     starts = [0, *accumulate(map(len, old_lines))]
     edits = []
@@ -62,7 +62,7 @@ def edits_between(old: str, new: str) -> list[Edit]:
 
 
 def is_on_shortest_way(text: str, step: str, goal: str) -> bool:
-    """Whether going from `text` to `goal` through `step` edits no more tokens than going direct."""
+    """Check that going from `text` to `goal` through `step` edits no extra tokens."""
     start, middle, end = map(_TOKEN.findall, _without_shared_lines([text, step, goal]))
     detour = Levenshtein.distance(start, middle) + Levenshtein.distance(middle, end)
     return step != text and detour == Levenshtein.distance(start, end)
@@ -91,7 +91,7 @@ def _with_steps(parts: list[list[str]], steps: Sequence[Opcode], lines: list[str
 
 
 def _hunks(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[slice, slice]]:
-    """Each is a pair of similar lines, a run of removed lines or a run of added ones."""
+    """Yield each pair of similar lines, run of removed lines and run of added ones."""
     top = 0  # the first line below the last hunk
     for tag, old_start, old_end, new_start, new_end in SequenceMatcher(
         None, old, new
@@ -106,7 +106,7 @@ def _hunks(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[slice, slic
 
 
 def _best_shift(lines: Sequence[str], start: int, end: int, room: int) -> int:
-    """How far up to slide added lines, so that they do not begin inside a block."""
+    """Work out how far up to slide added lines, so that they do not begin inside a block."""
     shifts = [0]
     while shifts[-1] < room and lines[start - len(shifts)] == lines[end - len(shifts)]:
         shifts.append(len(shifts))

@@ -62,7 +62,7 @@ class LspEditor:
 
     async def stop(self) -> None:
         self._notify("exit")
-        await self._client.stop()
+        await self._client.stop()  # type: ignore[no-untyped-call]
 
     async def pause(self) -> None:
         await self._pause()
@@ -126,7 +126,7 @@ class LspEditor:
         return {"line": text.count("\n", 0, offset), "character": offset - line_start}
 
     async def _request(self, method: str, **params: object) -> Json:
-        """Empty if the server lacks the method, as one from before the next edit does."""
+        """Return {} if the server lacks the method, as one from before the next edit does."""
         try:
             result = await self._client.protocol.send_request_async(method, params)
         except JsonRpcMethodNotFound:

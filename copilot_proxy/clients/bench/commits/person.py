@@ -21,7 +21,7 @@ KEYS_FOR_AN_OFFER = 2  # one Tab jumps, and one applies
 
 
 class Suggestion(NamedTuple):
-    """Ghost text or a next edit: `text` in place of the characters from `start` to `end`."""
+    """Puts `text` in place of the characters from `start` to `end`, as ghost text or an offer."""
 
     path: str
     start: int
@@ -103,7 +103,7 @@ class Person:
         return self._tally
 
     def would_take(self, offer: Suggestion) -> bool:
-        """Whether an offer is one of the edits that remain, or is a step on a shortest way."""
+        """Check that an offer is one of the edits that remain, or a step on a shortest way."""
         if not (edits := self._remaining.get(offer.path)):
             return False
         text, goal = self._texts[offer.path], self._goals[offer.path]
@@ -155,7 +155,7 @@ class Person:
         self._tally.ghost_texts += verdicts.values()
 
     def _added_by(self, ghost: Suggestion | None) -> str:
-        """What accepting it would add. If it would also drop text, a NUL marks it as wrong."""
+        """Return what ghost text would add. If it would also drop text, a NUL marks it wrong."""
         if ghost is None:
             return ""
         text = self._texts[self._path]
@@ -216,7 +216,7 @@ class Person:
 
 
 def _without(made: Edit, edits: list[Edit]) -> list[Edit]:
-    """The other edits, each where it lies once this one is made."""
+    """Return the other edits, each moved to where it lies once this one is made."""
     index, growth = edits.index(made), len(made.inserted) - len(made.removed)
     return edits[:index] + [edit._replace(start=edit.start + growth) for edit in edits[index + 1 :]]
 

@@ -18,7 +18,7 @@ _MODIFIED_FILE = ":100644 100644 ", ":100755 100755 "
 
 @dataclass(frozen=True, slots=True)
 class Commit:
-    """Its source files by path, with line feeds for line ends, and with one at the end."""
+    """Holds the changed source files by path. Every line of them ends in a line feed."""
 
     sha: str
     before: Mapping[str, str]
@@ -65,7 +65,7 @@ class WorkTree:
 
 
 def _read(repository: Path, sha: str) -> Commit | None:
-    """None unless it is small and only changes existing source files. Other files are ignored."""
+    """Read a commit if it is small and changes only existing source files, ignoring others."""
     changed = list(_changed_sources(repository, sha))
     is_small = 0 < len(changed) <= MAX_FILES and sum(size for *_, size in changed) <= MAX_LINES
     if not (is_small and all(modes.startswith(_MODIFIED_FILE) for _, modes, _ in changed)):
@@ -81,7 +81,7 @@ def _read(repository: Path, sha: str) -> Commit | None:
 
 
 def _changed_sources(repository: Path, sha: str) -> Iterator[tuple[str, str, int]]:
-    """Each one's path, its modes as git prints them, and its number of changed lines."""
+    """Yield each changed source file's path, its modes and its number of changed lines."""
     listing = _git(repository, "diff-tree", "-r", "-z", "--no-commit-id", "--raw", "--numstat", sha)
     fields = os.fsdecode(listing).split("\0")[:-1]
     count = len(fields) // 3  # two fields for each file's modes and path, then one for its lines

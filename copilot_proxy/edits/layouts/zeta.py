@@ -1,131 +1,11 @@
-"""The prompts of the models that are trained to rewrite a few lines: Sweep's and Zed's Zeta.
-
-Each layout is written for such a model, and read back when Zed sends it for another model.
-"""
+"""Lays out the prompts of Zed's Zeta models."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from difflib import unified_diff
 from itertools import accumulate
-from typing import NamedTuple, Protocol
 
-from rapidfuzz.distance import Postfix, Prefix
-
-MARKER = re.compile(r"<\|[\w/]+\|>|<\[[\w▁-]+\]>|<filename>|</s>|^(?:<<<<<<<|>>>>>>>) ", re.M)
-
-
-class Change(NamedTuple):
-    """An earlier edit. Both texts are whole lines, with some unchanged ones around."""
-
-    path: str
-    old: str
-    new: str
-    line: int = 0
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Rewrite:
-    """A region of a file that a model is to write again, as the user will want it next."""
-
-    path: str
-    above: str
-    region: str
-    below: str
-    cursor: int  # in the region
-    changes: Sequence[Change]  # oldest first
-    earlier_region: str = ""  # before the latest change
-    block_starts: tuple[int, ...] = (0,)  # in the region, where Zeta 2.1 has its markers
-
-    def marked(self, cursor: str) -> str:
-        return self.region[: self.cursor] + cursor + self.region[self.cursor :]
-
-
-class Layout(Protocol):
-    stop: str  # ends a reply, unless an end token comes first
-    lines_above: int  # the cursor's, in the region
-    lines_below: int
-
-    def prompt(self, task: Rewrite) -> str: ...
-
-    def read_prompt(self, prompt: str) -> Rewrite | None: ...
-
-    def reply(self, task: Rewrite, region: str) -> str:
-        """What the model would write for a new region."""
-
-    def read_reply(self, task: Rewrite, reply: str) -> str | None:
-        """The new region, or None if the reply is not well formed."""
-
-
-class Sweep:
-    stop, lines_above, lines_below = "<|file_sep|>", 10, 10
-
-    def prompt(self, task: Rewrite) -> str:
-        blocks = [
-            *(f"{c.path}.diff\noriginal:\n{c.old}updated:\n{c.new}" for c in task.changes[-3:]),
-            f"original/{task.path}\n{task.earlier_region}",
-            f"current/{task.path}\n{task.region}",
-            f"updated/{task.path}\n",
-        ]
-        return "".join(self.stop + block for block in blocks)
-
-    def read_prompt(self, prompt: str) -> Rewrite | None:
-        start, *rest = prompt.split(self.stop)
-        blocks = [block.partition("\n")[::2] for block in rest]
-        if start or [name.partition("/")[0] for name, _ in blocks[-3:]] != _SWEEP_WINDOWS:
-            return None
-        (_, earlier), (name, region) = blocks[-3:-1]
-        path = name.removeprefix("current/")
-        diffs = ((name, text) for name, text in blocks[:-3] if text.startswith("original:\n"))
-        changes = [
-            Change(
-                name.removesuffix(".diff"), *text[len("original:\n") :].partition("updated:\n")[::2]
-            )
-            for name, text in diffs
-        ]
-        # It has no cursor marker. The cursor is where the latest change ends.
-        num_after = Postfix.similarity(earlier, region)
-        num_before = Prefix.similarity(earlier, region)
-        cursor = max(len(region) - num_after, min(num_before, len(region) - 1), 0)
-        return Rewrite(
-            path=path,
-            above="",
-            region=region,
-            below="",
-            cursor=cursor,
-            changes=changes or [Change(path, earlier, region)],
-            earlier_region=earlier,
-        )
-
-    def reply(self, task: Rewrite, region: str) -> str:
-        # Zed adds a line feed to the window that it sends, and compares the reply with its own.
-        return "" if region == task.region else region.removesuffix("\n")
-
-    def read_reply(self, task: Rewrite, reply: str) -> str | None:
-        return reply.removesuffix("\n") + "\n" if reply.strip() else task.region
-
-
-class SweepWithCursor(Sweep):
-    """The layout of Sweep's 0.5B and 7B. No editor sends it."""
-
-    lines_above, lines_below = 2, 5
-
-    def prompt(self, task: Rewrite) -> str:
-        # These numbers count from the region's start, as Sweep's own server has them.
-        first = task.region.count("\n", 0, task.cursor) + 1
-        window = f"{task.path}:{first}:{first + task.region.count(chr(10))}"
-        blocks = [
-            f"{task.path}\n{task.above}{task.earlier_region}{task.below}",
-            *(
-                f"{c.path}:{c.line + 1}:{c.line + c.new.count(chr(10))}\n"
-                f"original:\n{c.old}updated:\n{c.new}"
-                for c in task.changes
-            ),
-            f"original/{window}\n{task.earlier_region}",
-            f"current/{window}\n{task.marked('<|cursor|>')}",
-            f"updated/{window}\n",
-        ]
-        return "".join(self.stop + block for block in blocks)
+from copilot_proxy.edits.layouts.base import Change, Rewrite
 
 
 class Zeta1:
@@ -242,27 +122,6 @@ class Zeta21(Zeta2):
 
     def _region_of(self, marked: str) -> str:
         return "".join(self._NUMBERED.split(marked)[:-1:2])
-
-
-_SWEEP_WINDOWS = ["original", "current", "updated"]
-# By a pattern for the model's name. The first that matches counts.
-LAYOUTS: dict[str, Layout] = {
-    r"sweep-next-edit-1\.5b": Sweep(),
-    r"sweep-next-edit": SweepWithCursor(),
-    r"(?<![a-z])zeta-?2[._]1": Zeta21(),
-    r"(?<![a-z])zeta-?2": Zeta2(),
-    r"(?<![a-z])zeta(?![a-z])": Zeta1(),
-}
-
-
-def layout_of_model(name: str) -> Layout | None:
-    """None for a model that is not trained for edits."""
-    return next((each for key, each in LAYOUTS.items() if re.search(key, name, re.I)), None)
-
-
-def read_prompt(prompt: str) -> tuple[Layout, Rewrite] | None:
-    tasks = ((layout, layout.read_prompt(prompt)) for layout in LAYOUTS.values())
-    return next(((layout, task) for layout, task in tasks if task), None)
 
 
 def _hunk(change: Change) -> str:
