@@ -105,4 +105,4 @@ def test_without_takes_every_name_that_it_took(settings_from):
     settings = settings_from(
         "--without typed-through,still-window,run-ahead,Drafts,PARKING,guesses"
     )
-    assert settings.optimizations == {"counts", "quotes"}
+    assert settings.without == {"typed-through", "still-window", "parking"}
