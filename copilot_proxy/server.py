@@ -124,7 +124,7 @@ def _serve(settings: Settings, registration: Registration) -> None:
 
 
 def _shorten_pauses() -> None:
-    """Both of these would hold the event loop for tens of milliseconds."""
+    """Prevent two kinds of work that would hold the event loop for tens of milliseconds."""
     gc.freeze()  # a full collection need not visit all that start-up made
     if hasattr(sys, "set_int_max_str_digits"):  # from Python 3.10.7
         sys.set_int_max_str_digits(640)  # the least allowed; parsing a number takes quadratic time

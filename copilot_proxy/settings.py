@@ -86,7 +86,7 @@ def _as_browsers_spell_it(origin: str) -> str:
 
 
 class Settings(BaseModel):
-    """None leaves a value to be chosen for the machine and the model."""
+    """A server's settings. None leaves a value to be chosen for the machine and the model."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 

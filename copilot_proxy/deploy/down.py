@@ -20,7 +20,7 @@ def down(directory: Path, *, has_stopped_a_server: bool) -> None:
 
 
 def _compose_variables(directory: Path) -> dict[str, str] | None:
-    """None if launch.sh has not started Docker, and the settings do not name it."""
+    """Return Compose's variables, or None if Docker was neither started nor named."""
     try:
         config = Config.load(directory)
         variables, is_named = project_variables(config.saved), config.profile is not None

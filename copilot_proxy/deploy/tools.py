@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def output_of(*command: str | Path, timeout: float = 30) -> str | None:
-    """What the command prints, or None if it is missing, fails or hangs."""
+    """Return what the command prints, or None if it is missing, fails or hangs."""
     try:
         return subprocess.run(
             command,
@@ -27,7 +27,7 @@ def start_logged(
     log: Path,
     environment: Mapping[str, str] | None = None,
 ) -> "subprocess.Popen[bytes]":
-    """In a session of its own, which the terminal's signals do not reach."""
+    """Start a command that writes to `log`, out of reach of the terminal's signals."""
     with log.open("wb") as output:
         return subprocess.Popen(
             command,

@@ -35,7 +35,7 @@ class Edit:
 
     @property
     def id(self) -> str:
-        """It leaves the line's number out, so that a refusal outlasts edits above."""
+        """A hash of the edit without its line number, so that a refusal outlasts edits above."""
         return blake2b(repr((self.path, self.old, self.new)).encode(), digest_size=8).hexdigest()
 
 

@@ -24,7 +24,7 @@ class BackgroundModel:
 
     @property
     def can_judge(self) -> bool:
-        """With one slot, a judgement would evict the prompt that ghost text needs next."""
+        """Whether the engine can score an edit without evicting the prompt of the ghost text."""
         return self.model.abilities.score_from and self.model.max_parallel_jobs != 1
 
     async def score(self, context: Sequence[int], ending: Sequence[int]) -> float:

@@ -11,13 +11,13 @@ OWNER_TOKEN_HEADER = "X-Owner-Token"
 
 
 def local_url(host: str, port: int) -> str:
-    """Where this machine reaches a server that listens on `host`."""
+    """Return the URL at which this machine reaches a server that listens on `host`."""
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 def is_loopback(host: str) -> bool:
-    """By its spelling alone, with no look-up."""
+    """Whether the host is spelled as a loopback address. No name is looked up."""
     return bool(re.fullmatch(r"localhost|127(\.\d+){3}|::1|0\.0\.0\.0", host))
 
 

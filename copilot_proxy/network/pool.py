@@ -22,11 +22,11 @@ _JSON = {"Content-Type": "application/json"}
 
 
 class CannotConnect(OSError):
-    """Its cause says why."""
+    """No connection could be opened. The exception's cause says why."""
 
 
 class _NotTrusted(Exception):
-    """It is no OSError, which aiohttp would take for a fault of the network."""
+    """The server failed the check. aiohttp would take an OSError for a fault of the network."""
 
 
 class _CheckingConnector(aiohttp.TCPConnector):
@@ -46,7 +46,7 @@ class _SocksConnector(_CheckingConnector, aiohttp_socks.ProxyConnector):
 
 
 class Pool:
-    """It follows no redirect and keeps no cookie."""
+    """Keeps connections to one server. It follows no redirect and keeps no cookie."""
 
     def __init__(
         self,

@@ -44,7 +44,7 @@ async def context_for(
     earlier: Context | None,
     sent: EditorText | None,
 ) -> Context:
-    """With no `sent`, only a workspace's text is counted."""
+    """Look up the text to count for a cursor. With no `sent`, it is only a workspace's."""
     for workspace in workspaces:
         workspace.asked_at = time.monotonic()
     if earlier and earlier.versions == _versions(workspaces) and place.is_beside(earlier.place):

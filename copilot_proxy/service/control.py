@@ -33,12 +33,12 @@ else:
 
 
 def start_lock() -> FileLock:
-    """It is held while a server registers or is being stopped, so a start waits for a stop."""
+    """Return the lock that is held to register or stop a server, so a start waits for a stop."""
     return FileLock(make_private_folder(state_folder()) / "start.lock")
 
 
 def restart_lock() -> FileLock:
-    """It is held from a restart's stop to its start, or an editor would fill the gap."""
+    """Return the lock that keeps an editor from starting a server during a restart."""
     return FileLock(make_private_folder(state_folder()) / "restart.lock")
 
 

@@ -71,7 +71,7 @@ def _wait_for_server(port: int, log_position: int) -> ServerRecord:
     deadline = time.monotonic() + LAUNCH_SECONDS
 
     def is_coming() -> bool:
-        """Once it has written to the log, it has a record for as long as it lives."""
+        """Whether the server may yet appear. Once it has logged a line, it has a record."""
         return logs.log_path().stat().st_size == log_position and time.monotonic() < deadline
 
     return control.wait_until_it_answers(port, is_coming, log_position, logs.show)

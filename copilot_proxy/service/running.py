@@ -66,7 +66,7 @@ class ServerRecord(BaseModel, frozen=True):
 
     @property
     def has_crashed(self) -> bool:
-        """Only a server that is killed leaves its record behind."""
+        """Whether the server died and left its record behind, which a clean exit deletes."""
         return not self.is_alive and _path_of(self.pid).exists()
 
     def endpoint(self, api_key: str | None = None) -> Endpoint:

@@ -16,7 +16,7 @@ _UNKNOWN = "unknown; the server did not tell"
 
 
 def read_status(server: ServerRecord, api_key: str | None) -> dict[str, Any]:
-    """What the server does not tell is None."""
+    """Gather the server's status. A value that it does not tell is None."""
     days = _ask(server, "/v1/stats?days=1", "days", api_key)
     use = {count: sum(row[count] for row in days or ()) for count in _COUNTS}
     return {

@@ -21,5 +21,5 @@ def test_with_no_editor_on_path_the_file_is_left_to_install_by_hand(new_user, se
     assert settings["copilotProxy.url"]["default"] == server.url
     assert settings["copilotProxy.command"]["default"] == own_program()
     assert {setting["scope"] for setting in settings.values()} == {"application"}
-    with pytest.raises(SetupError, match="--install is for vscode alone"):
+    with pytest.raises(SetupError, match="--install is for vscode and neovim"):
         install_in("zed", server.url, None)

@@ -86,7 +86,7 @@ def test_the_proxy_is_not_root():
 def test_the_cpu_containers_command_and_health_check_work_outside_docker(tiny_gguf):
     service = services(EMBEDDED_MODEL=str(tiny_gguf))["embedded"]
     environment = {key: value for key, value in service["environment"].items() if value is not None}
-    [command] = instructions(CHECKOUT / "docker/proxy.Dockerfile", "CMD")
+    [command] = set(instructions(CHECKOUT / "docker/proxy.Dockerfile", "CMD"))
     program, subcommand, *flags = json.loads(command.replace("0.0.0.0", "127.0.0.1"))
     assert subcommand == "serve"
 

@@ -10,6 +10,7 @@ from copilot_proxy.engines.embedded.llama import LlamaModel
 from copilot_proxy.prompt.healing import num_to_back_up
 from tests.quick import too_slow_for_quick
 from tests.scripted import ScriptedEngine, serving
+from tests.servers import running_server
 
 WORDS = [b" pyplot", b"\n  x"]
 OTHER_CODE = """
@@ -72,8 +73,10 @@ def test_what_stays_is_what_the_finished_text_begins_with(tokenizer_of, vocabula
     assert sum(counts) / len(counts) < 1.7
 
 
-def test_a_healed_token_is_scored_given_the_typed_letters(embedded_server):
-    reply = embedded_server.complete(prompt="x = isinsta", extra={}, logprobs=0, min_confidence=0)
+def test_a_healed_token_is_scored_given_the_typed_letters(smollm2_gguf):
+    # Scores that counts were mixed into are not the model's, and are not reported.
+    with running_server("--model", smollm2_gguf, "--context", 256, "--without", "counts") as server:
+        reply = server.complete(prompt="x = isinsta", extra={}, logprobs=0, min_confidence=0)
     scores = reply["choices"][0]["logprobs"]
     assert (scores["tokens"][0], list(scores["top_logprobs"][0])) == ("nce", ["nce"])
     assert scores["token_logprobs"][0] > -0.1

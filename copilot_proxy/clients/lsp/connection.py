@@ -21,7 +21,7 @@ class Connection:
     def __init__(
         self, proxy: Proxy, status: Status, named: Endpoint | None, api_key: str | None
     ) -> None:
-        """With no server named, it uses only one that the user runs, and starts it if need be."""
+        """Use the `named` server, or else one that the user runs."""
         self._proxy = proxy
         self._status = status
         self._named = named
@@ -38,7 +38,7 @@ class Connection:
         return self._proxy.is_on_this_machine
 
     async def open(self) -> None:
-        """Only this starts a server, so one that the user stops stays stopped."""
+        """Find or start the server. Nothing else starts one, so a stopped server stays stopped."""
         self._may_be_starting = self._named is None
         with self.watchdog.waiting():
             failure = await self._check()

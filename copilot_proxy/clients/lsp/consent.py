@@ -82,5 +82,5 @@ def _remember(folder: Path) -> None:
 
 
 def _mark_of(folder: Path) -> Path:
-    """Each folder has an empty file, so that two editors never write to the same one."""
+    """Return the folder's own empty file. Two editors then never write to the same one."""
     return config_folder() / "asked-v1" / hashlib.sha256(bytes(folder)).hexdigest()

@@ -151,7 +151,7 @@ class NextEdits:
         }
 
     def _path(self, document: TextDocument) -> str:
-        """Only a server on this machine learns where the user's folders are."""
+        """Return the path to send. It is absolute only for a server on this machine."""
         name = self._files.name(document)
         if self._connection.is_on_this_machine and name.absolute_path:
             return Path(name.absolute_path).as_posix()

@@ -74,7 +74,7 @@ class OpenFiles:
         return _name(document.uri, self.folder_of(document.uri))
 
     def sides(self, document: TextDocument, position: types.Position) -> Sides:
-        """In a notebook, the earlier cells lead the prefix and the later ones follow the suffix."""
+        """Split the text at the cursor. A notebook's other cells join the side that they are on."""
         prefix, suffix = split_at(document.source, position, self.encoding)
         if document not in (cells := self._cells_beside(document)):
             return Sides(prefix, suffix)

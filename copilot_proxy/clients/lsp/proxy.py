@@ -143,7 +143,7 @@ class Proxy:
         return (await self._call("/v1/next-edit", body, _NextEdit)).edit
 
     async def report(self, event: Event) -> None:
-        """For the user's own counts, which are not worth a warning."""
+        """Send an event for the user's statistics. A failure is not worth a warning."""
         with suppress(NoSuggestions):
             async with self._reporting:
                 await self._send("/v1/events", event._asdict())

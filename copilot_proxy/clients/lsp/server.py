@@ -21,7 +21,7 @@ MENU = types.CompletionOptions(trigger_characters=[" ", ".", "(", "["])
 
 
 def create_server(url: str | None, api_key: str | None, *, uses_menu: bool) -> LanguageServer:
-    """With no URL, it finds the server on this machine, or starts it."""
+    """Build the language server. With no URL, it finds or starts the user's own proxy."""
     proxy, named = Proxy(), Endpoint.named(url, api_key) if url else None
     server = LanguageServer(
         NAME, version(NAME), notebook_document_sync=EVERY_NOTEBOOK, protocol_cls=Protocol

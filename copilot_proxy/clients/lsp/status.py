@@ -83,7 +83,7 @@ class Status:
         self._show()
 
     def pause(self, minutes: float | None) -> None:
-        """With no minutes it lasts until the next call. With 0 it ends."""
+        """Pause for so many minutes, or with None until the next call. 0 resumes."""
         if self._resuming:
             self._resuming.cancel()
         if minutes:
@@ -93,7 +93,7 @@ class Status:
         self._show()
 
     def warn_once(self, kind: object, cause: str) -> None:
-        """For an editor that has no status bar to say it."""
+        """Show a warning once, in an editor that has no status bar."""
         if not self._has_status_bar and kind not in self._told:
             self._told.add(kind)
             self.tell(f"No suggestions: {cause}", types.MessageType.Warning)

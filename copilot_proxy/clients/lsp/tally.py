@@ -123,7 +123,7 @@ class Tally:
         self._takes = [take for take in self._takes if take.uri != uri]
 
     def accepted(self, identity: Identity | None) -> None:
-        """With no identity, it was a part of whichever suggestion fits."""
+        """Count an acceptance. With no identity, it is a part of whichever suggestion fits."""
         named = (s for s in self._shown if identity in (None, s.suggestion.identity))
         if not self._take(named) and identity and not self._parts_of(identity):
             self._report(Event("select", *identity))  # it reports first, and inserts afterwards

@@ -13,7 +13,7 @@ RECHECK_SECONDS = 2
 
 
 class Watchdog:
-    """Its clock runs from the first unanswered request, since each key cancels the one before."""
+    """Notices a slow or frozen server. It times the first unanswered request, not the latest."""
 
     def __init__(self, status: Status, probe: Callable[[], Coroutine[Any, Any, None]]) -> None:
         self._status = status

@@ -13,7 +13,7 @@ from copilot_proxy.settings import Settings
 
 
 def upstream_checks(settings: Settings) -> list[Check]:
-    """Raises SetupError at once for a bad address, tokenizer or CA."""
+    """Return a check for each upstream. A bad address, tokenizer or CA raises SetupError."""
     engines = open_upstreams(settings)
     found: dict[str, ReplicaIdentity] = {}
 

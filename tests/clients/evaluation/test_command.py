@@ -79,10 +79,9 @@ def test_a_problem_that_failed_is_listed_by_its_name(tmp_path):
 
 def test_a_bad_line_is_named(tmp_path):
     (tmp_path / "a.jsonl").write_text(problem(1) + '{"prompt": "x"}\n')
-    assert (
-        "line 2, is no HumanEval problem: canonical_solution"
-        in evaluate(tmp_path / "a.jsonl").stderr
-    )
+    with serving(ScriptedEngine("x")) as server:
+        run = evaluate(tmp_path / "a.jsonl", "--url", server.url)
+    assert "line 2, is no HumanEval problem: canonical_solution" in run.stderr
 
 
 def test_a_failing_server_gives_no_score(tmp_path):

@@ -23,7 +23,7 @@ class SideSetup(NamedTuple):
 def bench_repository(
     repository: Path, count: int, model: str | None, *, seed: int, uses_ghost_text: bool
 ) -> list[CommitTally]:
-    """With no model named, the server takes its default."""
+    """Replay a repository's commits on a new server, with its default model if none is named."""
     max_keys = MAX_KEYS if uses_ghost_text else None
     commits = choose_commits(repository, count, seed=seed, since=None, max_keys=max_keys)
     # The server runs in a scratch folder, from where a relative path would lead nowhere.
