@@ -9,10 +9,11 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from converter.files import exclusively
 from copilot_proxy.config.files import replace_file
+from copilot_proxy.config.stored import AbsolutePath, read_stored
 from copilot_proxy.config.workspaces import why_unfit
 from copilot_proxy.errors import SetupError
 
@@ -39,7 +40,7 @@ class Key(BaseModel):
     sha256: Digest
     created: AwareDatetime
     rate_limit: int | None = Field(None, ge=0)  # requests a minute; None takes the server's
-    workspaces: tuple[Path, ...] = ()  # version 1 had none, so its keys get the model alone
+    workspaces: tuple[AbsolutePath, ...] = ()  # version 1 had none, so its keys get the model alone
     expires: AwareDatetime | None = None
     first_sha256: Digest | None = None  # set by the first rotation
     old_secrets: tuple[OldSecret, ...] = ()
@@ -72,26 +73,10 @@ def digest(secret: str) -> str:
 
 
 def read_keys(path: Path) -> list[Key]:
-    try:
-        keys = _KeysFile.model_validate_json(path.read_text("utf-8-sig")).keys
-        if all(folder.is_absolute() for key in keys for folder in key.workspaces):
-            return keys
-        cause = "a workspace's path is not absolute"
-    except FileNotFoundError:
-        raise SetupError(
-            f"There is no keys file at {path}. `copilot-proxy keys add NAME` makes one."
-        ) from None
-    except OSError as error:
-        raise SetupError(f"Cannot read the keys file {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        cause = "it is not UTF-8"
-    except ValidationError as error:
-        faults = {".".join(map(str, fault["loc"])): fault for fault in error.errors()}
-        if "version" in faults and isinstance(faults["version"]["input"], int):
-            raise SetupError(f"The keys file {path} needs a newer copilot-proxy.") from None
-        place, fault = next(iter(faults.items()))
-        cause = f"{place}: {fault['msg']}".removeprefix(": ")
-    raise SetupError(f"The keys file {path} is damaged ({cause}). Restore it, or delete it.")
+    if (stored := read_stored(path, _KeysFile, "keys file")) is None:
+        problem = "The keys file is empty:" if path.exists() else "There is no keys file at"
+        raise SetupError(f"{problem} {path}. `copilot-proxy keys add NAME` makes one.")
+    return stored.keys
 
 
 def add_key(
@@ -190,7 +175,8 @@ def _editing(path: Path) -> Iterator[list[Key]]:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with exclusively(path.resolve()):
-            keys = read_keys(path) if path.exists() and path.stat().st_size else []
+            stored = read_stored(path, _KeysFile, "keys file")
+            keys = stored.keys if stored else []
             yield keys
             text = _KeysFile(version=2, keys=keys).model_dump_json(indent=2, exclude_defaults=True)
             # The server often runs as another user, as it does in a container.

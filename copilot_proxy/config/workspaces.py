@@ -8,11 +8,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 
 from converter.files import exclusively
 from copilot_proxy.config.files import make_private_folder, write_private
 from copilot_proxy.config.folders import config_folder, state_folder
+from copilot_proxy.config.stored import AbsolutePath, read_stored
 from copilot_proxy.errors import SetupError
 
 
@@ -20,7 +21,7 @@ class _List(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     version: Literal[1]
-    folders: list[Path]
+    folders: list[AbsolutePath]
 
 
 def list_path() -> Path:
@@ -55,26 +56,8 @@ def why_unfit(folder: Path) -> str | None:
 
 
 def read_workspaces() -> list[Path]:
-    path = list_path()
-    try:
-        text = path.read_text("utf-8-sig")
-        folders = _List.model_validate_json(text).folders if text.strip() else []
-    except FileNotFoundError:
-        return []
-    except OSError as error:
-        raise SetupError(f"Cannot read the list of workspaces {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        cause = "it is not UTF-8"
-    except ValidationError as error:
-        fault = error.errors()[0]
-        if fault["loc"] == ("version",) and isinstance(fault["input"], int):
-            raise SetupError(f"{path} needs a newer copilot-proxy.") from None
-        cause = f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".removeprefix(": ")
-    else:
-        if all(folder.is_absolute() for folder in folders):
-            return folders
-        cause = "a folder's path is not absolute"
-    raise SetupError(f"The list of workspaces {path} is damaged ({cause}). Mend it, or delete it.")
+    stored = read_stored(list_path(), _List, "list of workspaces")
+    return stored.folders if stored else []
 
 
 def add_workspace(folder: Path) -> Path:
