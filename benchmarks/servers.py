@@ -1,5 +1,6 @@
 """Starts our server and its peers on free loopback ports."""
 
+import os
 import socket
 import subprocess
 import sys
@@ -42,7 +43,15 @@ def _running(command: Sequence[object], folder: Path | None = None) -> Iterator[
     arguments = [*map(str, command), "--host", "127.0.0.1", "--port", str(port)]
     with (
         tempfile.TemporaryFile() as log,
-        subprocess.Popen(arguments, stdout=log, stderr=log, cwd=folder) as process,
+        # Two versions that shared a state folder would each delete the other's index.
+        tempfile.TemporaryDirectory() as state,
+        subprocess.Popen(
+            arguments,
+            stdout=log,
+            stderr=log,
+            cwd=folder,
+            env=os.environ | {"XDG_STATE_HOME": state},
+        ) as process,
         httpx.Client(base_url=url, timeout=600, trust_env=False) as http,
     ):
         try:

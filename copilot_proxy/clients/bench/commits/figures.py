@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from typing import get_args
 
 from rich.console import Console
@@ -33,8 +34,8 @@ _TITLES = {
 }
 
 
-def figures(tallies: Sequence[CommitTally]) -> dict[str, float]:
-    """A figure that does not apply, as when nothing was ever offered, is left out."""
+def figures(tallies: Sequence[CommitTally], sources: Sequence[str] = ()) -> dict[str, float]:
+    """Compute the figures. One that does not apply, as when nothing was offered, is left out."""
     by_hand = sum((tally.keys_by_hand for tally in tallies), Counter[str]())
     keys = sum((tally.keys for tally in tallies), Counter[str]())
     offered = sum((tally.offered for tally in tallies), Counter[str]())
@@ -49,7 +50,7 @@ def figures(tallies: Sequence[CommitTally]) -> dict[str, float]:
         "finished_by_offers": (sum(tally.num_finished_by_offers for tally in tallies), num_later),
         "offers_right": (sum(n for (_, right), n in offers.items() if right), offers.total()),
     }
-    for source in sorted({source for source, _ in offers if source}):
+    for source in sources:
         right, wrong = offers[source, True], offers[source, False]
         fractions[f"offered:{source}"] = offered[source], num_later
         fractions[f"offers_right:{source}"] = right, right + wrong
@@ -66,7 +67,9 @@ def summarise(tallies: Sequence[CommitTally]) -> Summary:
         "later_edits": sum(tally.num_later_edits for tally in tallies),
         "offers": sum(len(tally.offers) for tally in tallies),
     }
-    return counts | with_intervals(figures, tallies)
+    # A resample in which a source offers nothing must count as 0 in that source's interval.
+    sources = sorted({source for tally in tallies for source, _ in tally.offers if source})
+    return counts | with_intervals(partial(figures, sources=sources), tallies)
 
 
 def print_figures(tallies: Sequence[CommitTally], *, as_json: bool) -> None:

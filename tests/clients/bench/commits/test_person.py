@@ -1,12 +1,13 @@
 import asyncio
+from collections import Counter
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from copilot_proxy.clients.bench.commits.diff import edits_between, is_on_shortest_way
-from copilot_proxy.clients.bench.commits.figures import figures
-from copilot_proxy.clients.bench.commits.person import Habits, Person, Suggestion
+from copilot_proxy.clients.bench.commits.figures import figures, summarise
+from copilot_proxy.clients.bench.commits.person import CommitTally, Habits, Person, Suggestion
 from copilot_proxy.clients.bench.commits.repository import Commit
 
 LINES = ["", "}", "total = 0", "total = count + 1", "    total += item", "    return total", "é 😀"]
@@ -126,6 +127,12 @@ def test_a_wrong_offer_is_refused_and_counted(offer):
     tally = make(CART, editor, uses_ghost_text=False)
     assert (editor.answers, figures([tally])["offers_right"]) == ([False], 0)
     assert tally.keys == tally.keys_by_hand
+
+
+def test_a_source_that_offers_in_one_commit_has_an_interval_from_zero():
+    once = CommitTally("a", num_later_edits=1, offered=Counter(rename=1), offers=[("rename", True)])
+    summary = summarise([once, *[CommitTally("b", num_later_edits=1)] * 3])
+    assert (summary["offered:rename_low"], summary["offered:rename"]) == (0, 0.25)
 
 
 def test_an_edit_that_takes_two_offers_counts_once():
