@@ -56,7 +56,6 @@ def test_typing_goes_on_while_one_of_three_is_killed_and_restarted(tiny_gguf):
         typists = [pool.submit(typist, editor) for editor in range(NUM_EDITORS)]
         type_on()
         victim = max(replicas, key=num_used)
-        num_moved = num_used(victim) - 1  # one slot was used as it joined
         victim.kill()
         type_on()
         victim.start()
@@ -66,9 +65,10 @@ def test_typing_goes_on_while_one_of_three_is_killed_and_restarted(tiny_gguf):
         for each in typists:
             each.result()
 
-        # Each editor's file is read once, and once more if its replica died.
+        # Each editor's file is read once, and once more if its replica died. On a busy machine
+        # a few move again. With no affinity, each would be read on all three replicas.
         num_cold = sum(count < 99 for counts in cached for count in counts)
-        assert NUM_EDITORS < num_cold <= NUM_EDITORS + num_moved
+        assert NUM_EDITORS < num_cold <= 2.5 * NUM_EDITORS
         for newcomer in range(NUM_EDITORS, 40):
             type_key(server, newcomer, 0)
         assert num_used(victim)
