@@ -80,6 +80,7 @@ class Window:
         self.page, self.keyboard, self._folder = page, page.keyboard, folder
         self.status = page.locator('[id="copilot-proxy.copilot-proxy.status"]')
         self._ghost = page.locator(".ghost-text-decoration, .ghost-text")
+        self._lines = page.locator(".editor-instance .view-line")
         page.set_default_timeout(PATIENCE_MS)
         page.route(re.compile(rf"^(?!{re.escape(url)})http"), lambda route: route.abort())
         page.goto(f"{url}?folder={folder}")
@@ -110,7 +111,7 @@ class Window:
 
     def decorations(self):
         """The texts that the editor draws after its own."""
-        return self.page.locator(".editor-instance .view-line span").evaluate_all(DECORATIONS)
+        return self._lines.locator("span").evaluate_all(DECORATIONS)
 
     def offers(self, *texts):
         eventually(lambda: sorted(self.decorations()) == sorted(texts))
@@ -123,6 +124,19 @@ class Window:
     def press(self, *keys):
         for key in keys:
             self.keyboard.press(key)
+
+    def type_opener(self, pair):
+        """VS Code adds no closer on a line that it has yet to tokenize, so this tries again."""
+
+        def is_closed():
+            self.keyboard.type(pair[0])
+            drawn = eventually(lambda: self._lines.filter(has_text=pair[0]).all_inner_texts())
+            if pair not in drawn[0]:
+                self.keyboard.press("Backspace")
+                expect(self._lines.filter(has_text=pair[0])).to_have_count(0, timeout=PATIENCE_MS)
+            return pair in drawn[0]
+
+        eventually(is_closed)
 
     def holds(self, name, text):
         self.keyboard.press("Control+s")

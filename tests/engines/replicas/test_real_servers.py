@@ -23,7 +23,8 @@ def proxy(engine, addresses, *flags):
 def type_key(server, editor, number):
     """The editor's file grows by one token. Returns how much of it was cached."""
     prompt = [70 + editor] * 100 + [65] * (number % 100)
-    body = {"prompt": prompt, "max_tokens": 8, "temperature": 0}
+    # A longer answer may be dropped at an end token, and then hold its slot past the next key.
+    body = {"prompt": prompt, "max_tokens": 1, "temperature": 0}
     reply = server.http.post("/v1/completions", json=body, headers={"X-Editor-Id": str(editor)})
     assert reply.status_code == 200, reply.text
     return reply.json()["usage"]["prompt_tokens_details"]["cached_tokens"]
@@ -56,6 +57,7 @@ def test_typing_goes_on_while_one_of_three_is_killed_and_restarted(tiny_gguf):
         typists = [pool.submit(typist, editor) for editor in range(NUM_EDITORS)]
         type_on()
         victim = max(replicas, key=num_used)
+        num_moved = num_used(victim) - 1  # one slot was used as it joined
         victim.kill()
         type_on()
         victim.start()
@@ -65,10 +67,9 @@ def test_typing_goes_on_while_one_of_three_is_killed_and_restarted(tiny_gguf):
         for each in typists:
             each.result()
 
-        # Each editor's file is read once, and once more if its replica died. On a busy machine
-        # a few move again. With no affinity, each would be read on all three replicas.
+        # Each editor's file is read once, and once more if its replica died.
         num_cold = sum(count < 99 for counts in cached for count in counts)
-        assert NUM_EDITORS < num_cold <= 2.5 * NUM_EDITORS
+        assert NUM_EDITORS <= num_cold <= NUM_EDITORS + num_moved
         for newcomer in range(NUM_EDITORS, 40):
             type_key(server, newcomer, 0)
         assert num_used(victim)

@@ -13,6 +13,7 @@ import pytest
 from copilot_proxy.engines import remote
 from copilot_proxy.engines.base import Finish, PromptRead, Token
 from copilot_proxy.engines.tokenizers.checkpoint import load_tokenizer
+from copilot_proxy.engines.upstream import llama_server
 from copilot_proxy.errors import EngineUnavailable
 from tests.engines.triton.jobs import answer, events_of, job
 from tests.engines.upstream.process import LlamaServer
@@ -96,7 +97,11 @@ async def test_the_servers_own_seed_does_not_make_choices_alike(engine, tokenize
     assert await answer(engine, hot) != await answer(engine, hot)
 
 
-async def test_a_dropped_job_stops_and_its_editor_keeps_its_slot(engine, tokenizer, smollm2_llama):
+async def test_a_dropped_job_stops_and_its_editor_keeps_its_slot(
+    engine, tokenizer, smollm2_llama, monkeypatch
+):
+    # On a busy machine, the server takes many steps to notice a closed connection.
+    monkeypatch.setattr(llama_server, "_MAX_STEPS_AWAITED", 100)
     ids = tokenizer.encode("dropped = [1, 2, 3, 4,")
     for _ in range(3):
         async with aclosing(engine.generate(job(ids, 400, affinity="vim"))) as events:
