@@ -15,6 +15,10 @@ constexpr int BLOCK_BYTES = 34;  // in Q8_0: a half-precision scale, then the va
 constexpr int WORDS = BLOCK / 4;
 constexpr int MAX_VECTORS = 2;  // in a panel, which has LANES rows for each
 constexpr int TILE_TOKENS = 4;
+// Threads claim runs of panels. With single ones they would contend for the counter, and for the
+// cache lines of the result. More than one run each lets a fast core take over from a slow one.
+constexpr int RUNS_PER_THREAD = 4;
+constexpr size_t PAGE = 4096;
 
 struct Activations {
     int32_t words[WORDS];
@@ -152,11 +156,16 @@ struct Kernel : ggml::cpu::tensor_traits {
                ggml_is_contiguous(input) && ggml_is_contiguous(op);
     }
 
+    // The threads' sums lie a page apart. Each is written for every block, and sharing a cache line
+    // with another core, or a page with its prefetcher, undoes the gain of a second thread.
+    static size_t sums_size(const ggml_tensor* op) {
+        return ggml_nrows(op) * sizeof(Floats[MAX_VECTORS]) + PAGE;
+    }
+
     // The scratch memory holds each thread's sums, and then the activations by block and token.
     bool work_size(int num_threads, const ggml_tensor* op, size_t& size) override {
-        size_t per_token = num_threads * sizeof(Floats[MAX_VECTORS]) +
-                           op->src[1]->ne[0] / BLOCK * sizeof(Activations);
-        size = CACHE_LINE + ggml_nrows(op) * per_token;
+        size_t per_token = op->src[1]->ne[0] / BLOCK * sizeof(Activations);
+        size = CACHE_LINE + num_threads * sums_size(op) + ggml_nrows(op) * per_token;
         return true;
     }
 
@@ -172,9 +181,9 @@ struct Kernel : ggml::cpu::tensor_traits {
         const ggml_tensor *weights = op->src[0], *input = op->src[1];
         int64_t num_rows = op->ne[0], num_tokens = ggml_nrows(op),
                 num_blocks = input->ne[0] / BLOCK;
-        auto* all_sums = (Floats(*)[VECTORS])aligned(params->wdata);
-        auto* sums = all_sums + params->ith * num_tokens;
-        auto* tokens = (Activations*)(all_sums + params->nth * num_tokens);
+        auto* scratch = (char*)aligned(params->wdata);
+        auto* sums = (Floats(*)[VECTORS])(scratch + params->ith * sums_size(op));
+        auto* tokens = (Activations*)(scratch + params->nth * sums_size(op));
 
         int64_t share = ceil_div(num_blocks, params->nth);
         for (int64_t t = 0; t < num_tokens; t++) {
@@ -184,7 +193,9 @@ struct Kernel : ggml::cpu::tensor_traits {
                          tokens[b * num_tokens + t]);
             }
         }
-        if (params->ith == 0) ggml_threadpool_chunk_set(params->threadpool, params->nth);
+        int64_t num_panels = ceil_div(num_rows, PANEL_ROWS);
+        int64_t run = ceil_div(num_panels, RUNS_PER_THREAD * params->nth);
+        if (params->ith == 0) ggml_threadpool_chunk_set(params->threadpool, params->nth * run);
         ggml_barrier(params->threadpool);
 
         // The last panel overlaps the one before it, and writes the same values there.
@@ -194,8 +205,9 @@ struct Kernel : ggml::cpu::tensor_traits {
         auto address = [&](int64_t panel) {
             return (char*)weights->data + first_row(panel) * weights->nb[1];
         };
-        for (int64_t panel = params->ith, next; panel * PANEL_ROWS < num_rows; panel = next) {
-            next = ggml_threadpool_chunk_add(params->threadpool, 1);
+        for (int64_t panel = params->ith * run, next; panel < num_panels; panel = next) {
+            next = panel + 1;
+            if (next % run == 0) next = ggml_threadpool_chunk_add(params->threadpool, run);
             multiply_panel(address(panel), address(next), num_blocks, tokens, num_tokens, sums);
             for (int64_t t = 0; t < num_tokens; t++) {
                 memcpy((float*)op->data + t * num_rows + first_row(panel), sums[t], sizeof *sums);
