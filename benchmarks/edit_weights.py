@@ -168,16 +168,19 @@ def fit(examples: Sequence[Example]) -> dict[str, float]:
     return regression(rows, [each.is_right for each in examples], shares, [0] * len(rows))
 
 
-async def fit_judge(cases: Sequence[CloseCase], model_name: str) -> dict[str, float]:
-    """Fit what the model's opinion adds to the other evidence."""
+async def opinions_of(cases: Sequence[CloseCase], model_name: str) -> list[float]:
     stored = ModelStore(load_settings({}).cache_dir).get(model_name)
     engine = EmbeddedEngine(stored.path, name=stored.name)
     try:
         model = BackgroundModel(engine, await engine.describe(), Caller())
-        judged = with_progress(cases, "judged")
-        rows = [{"bias": 1, "opinion": await preference(model, each.versions)} for each in judged]
+        return [await preference(model, each.versions) for each in with_progress(cases, "judged")]
     finally:
         await engine.close()
+
+
+def fit_judge(cases: Sequence[CloseCase], model_name: str) -> dict[str, float]:
+    """Fit what the model's opinion adds to the other evidence."""
+    rows = [{"bias": 1, "opinion": each} for each in asyncio.run(opinions_of(cases, model_name))]
     truth, priors = [each.is_right for each in cases], [each.log_odds for each in cases]
     return regression(rows, truth, [1] * len(rows), priors)
 
@@ -235,7 +238,7 @@ def main() -> None:
         return
     sources = sorted({example.candidate.source for example in examples})
     weights = {s: fit([each for each in examples if each.candidate.source == s]) for s in sources}
-    weights["judge"] = asyncio.run(fit_judge(close_cases(examples, weights), options.model))
+    weights["judge"] = fit_judge(close_cases(examples, weights), options.model)
     options.output.write_text(json.dumps(weights, indent=2) + "\n")
 
 

@@ -30,8 +30,11 @@ def is_close(log_odds: float, min_confidence: float) -> bool:
 
 async def judged(model: BackgroundModel, scene: Scene, ranked: Ranked) -> Ranked:
     opinion = await preference(model, versions_of(ranked.candidate, scene))
-    shift = WEIGHTS["judge"]["bias"] + WEIGHTS["judge"]["opinion"] * opinion
-    return ranked._replace(log_odds=ranked.log_odds + shift)
+    return ranked._replace(log_odds=with_opinion(ranked.log_odds, opinion))
+
+
+def with_opinion(log_odds: float, opinion: float) -> float:
+    return log_odds + WEIGHTS["judge"]["bias"] + WEIGHTS["judge"]["opinion"] * opinion
 
 
 def versions_of(candidate: Candidate, scene: Scene) -> Versions:
