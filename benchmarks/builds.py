@@ -11,7 +11,7 @@ from statistics import median
 
 from benchmarks.servers import Server, our_server
 from benchmarks.timing import throughput, time_stream
-from copilot_proxy.deploy import CHECKOUT
+from copilot_proxy.config.sources import CHECKOUT
 
 PROMPT, SHORT_PROMPT, NEW_TOKENS, STREAMS = 512, 16, 48, 4
 END_ID = 0  # SmolLM2's

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import httpx
 
-from copilot_proxy.deploy import CHECKOUT
+from copilot_proxy.config.sources import CHECKOUT
 
 # What a user's shell would not have, or what would lead to a cache that is not empty.
 _LEFT_OUT = ("COPILOT_PROXY_", "XDG_", "PYTHON", "HF_HOME", "HF_HUB_CACHE", "PIP_CACHE_DIR")

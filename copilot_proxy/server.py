@@ -7,12 +7,10 @@ import socket
 import sys
 from collections.abc import Callable
 from contextlib import nullcontext
-from pathlib import Path
 
 import uvicorn
 
 from copilot_proxy.access.keyring import Keyring
-from copilot_proxy.access.keys import DEFAULT_KEYS_FILE
 from copilot_proxy.access.policy import Policy
 from copilot_proxy.api.app import create_app
 from copilot_proxy.api.middleware.ids import request_log
@@ -33,7 +31,7 @@ from copilot_proxy.network.addresses import is_beyond_loopback, local_url, refus
 from copilot_proxy.network.ports import bind, cannot_listen
 from copilot_proxy.project.projects import Projects
 from copilot_proxy.service import logs
-from copilot_proxy.service.keys_in_use import choose_keys_file, names_of, remember_keys_file
+from copilot_proxy.service.keys_in_use import ServerKeys
 from copilot_proxy.service.running import Registration, ServerRecord, port_to_listen_on, registered
 from copilot_proxy.settings import Settings
 from copilot_proxy.trim.parsing import PARSER
@@ -43,9 +41,6 @@ logger = logging.getLogger(__name__)
 KEEP_ALIVE_SECONDS = 120  # longer than a typist's pause, so the next key needs no new connection
 DRAIN_SECONDS = 20  # Kubernetes and shutdown.sh kill after 30
 JOBS_PER_UPSTREAM = 64  # for servers that do not say how many they run
-NO_KEY_HAS_A_WORKSPACE = (
-    "No key may draw on a workspace. `copilot-proxy keys grant NAME --workspace DIR` allows it."
-)
 
 
 class _Server(uvicorn.Server):
@@ -72,19 +67,8 @@ def serve(settings: Settings, registration: Registration | None = None) -> None:
 
 
 def _serve(settings: Settings, registration: Registration) -> None:
-    names = names_of(settings.port, is_background=registration.record.is_background)
-    chosen = choose_keys_file(settings, names)
-    keys_file = chosen or DEFAULT_KEYS_FILE.absolute()
-
-    def note_keys(path: Path | None = keys_file) -> None:
-        registration.update(keys_file=keys_file, has_keys=path is not None)
-        try:
-            remember_keys_file(names, path)
-        except OSError as error:  # as in a container, whose keys are always named
-            logger.warning("Cannot note which keys this server has: %s", error)
-
-    keyring = Keyring(keys_file, is_required=chosen is not None, on_first_key=note_keys)
-    policy = access_policy(settings, keyring)
+    keys = ServerKeys(settings, registration)
+    policy = access_policy(settings, keys.keyring)
     if reason := next(filter(None, map(why_unfit, settings.workspace)), None):
         raise SetupError(f"--workspace: {reason}.")
     logging.getLogger("copilot_proxy.project").setLevel(logging.INFO)
@@ -92,11 +76,7 @@ def _serve(settings: Settings, registration: Registration) -> None:
         logger.warning("Port %d is in use, as a rule by AirPlay. Using %d.", settings.port, port)
     # Bound first, so that a taken port is reported before a long download and not after it.
     with bind(settings.host, port) as listener:
-        note_keys(chosen)
-        if chosen:
-            print(f"Keys from {chosen}", flush=True)
-        if chosen and settings.workspace and not keyring.workspaces():
-            logger.warning(NO_KEY_HAS_A_WORKSPACE)
+        keys.announce()
         # transformers imports torch wherever it can find it, and has no switch against that.
         sys.modules.setdefault("torch", None)  # type: ignore[arg-type]
         is_left_to_us = settings.engine == "embedded" and settings.model is None
@@ -114,7 +94,7 @@ def _serve(settings: Settings, registration: Registration) -> None:
         _shorten_pauses()
         host, port = listener.getsockname()[:2]
         shown_host = str(settings.published_on or host)
-        print(banner(summary, shown_host, port, has_keys=keyring.is_required), flush=True)
+        print(banner(summary, shown_host, port, has_keys=keys.keyring.is_required), flush=True)
         url = local_url(shown_host, port)
         registration.update(
             state="ready", url=url, owner_token=policy.owner_token, workspaces=settings.workspace

@@ -9,7 +9,7 @@ from importlib.metadata import distribution
 
 import pytest
 
-from copilot_proxy.deploy import CHECKOUT
+from copilot_proxy.config.sources import CHECKOUT
 from copilot_proxy.deploy.tools import output_of
 from tests.quick import too_slow_for_quick
 from tests.servers import clean_environment, running_server

@@ -3,7 +3,7 @@
 import ast
 import re
 
-from copilot_proxy.deploy import CHECKOUT
+from copilot_proxy.config.sources import CHECKOUT
 
 
 def quoted_messages():

@@ -17,8 +17,6 @@ from copilot_proxy.config.stored import AbsolutePath, read_stored
 from copilot_proxy.config.workspaces import why_unfit
 from copilot_proxy.errors import SetupError
 
-# In a folder of its own, which a container can mount, and which outlives a deleted file.
-DEFAULT_KEYS_FILE = Path(".keys/keys.json")
 _NAME = r"\w[\w.@+-]{0,63}"
 
 Digest = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]

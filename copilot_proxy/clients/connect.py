@@ -5,13 +5,14 @@ import logging
 import re
 import textwrap
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from copilot_proxy.access.keys import DEFAULT_KEYS_FILE
-from copilot_proxy.clients.discovery import docker_config, own_server, url_in_settings
+from copilot_proxy.clients.discovery import docker_config, own_server
 from copilot_proxy.clients.neovim.install import PLUGIN, install_plugin
 from copilot_proxy.clients.vscode.install import install_extension
+from copilot_proxy.config.sources import keys_file_in
 from copilot_proxy.deploy.compose.access import keys_file_of
 from copilot_proxy.deploy.compose.owner import read_owner_token
 from copilot_proxy.editor_setups.setups import ANY_MODEL, KEY_PLACEHOLDER, setups
@@ -128,8 +129,9 @@ def _describe_server(url: str | None, api_key: str | None) -> _Server:
     if not (settings.port and editors.port):
         raise SetupError("The server takes any free port, so start it first, or give its --url.")
     logger.warning("No server of yours is running. `copilot-proxy start` starts one.")
-    has_keys = settings.keys_file or editors.keys_file or DEFAULT_KEYS_FILE.parent.is_dir()
-    url = url_in_settings() or local_url(editors.host, editors.port)
+    has_keys = settings.keys_file or editors.keys_file or keys_file_in(Path())
+    place = settings if settings.model_fields_set & {"host", "port", "published_on"} else editors
+    url = local_url(str(place.published_on or place.host), place.port)
     return _Server(url, api_key or (KEY_PLACEHOLDER if has_keys else None), True)
 
 

@@ -7,9 +7,8 @@ from copilot_proxy.deploy.compose.command import is_stack_up
 from copilot_proxy.deploy.compose.owner import stack_endpoint
 from copilot_proxy.deploy.config import Config
 from copilot_proxy.errors import SetupError
-from copilot_proxy.network.addresses import local_url
 from copilot_proxy.network.client import Endpoint
-from copilot_proxy.service.running import ServerRecord, running_servers
+from copilot_proxy.service.running import ServerRecord, server_meant_by
 from copilot_proxy.settings import load_settings
 
 NO_SERVER = (
@@ -29,16 +28,7 @@ def find_endpoint(url: str | None, api_key: str | None) -> Endpoint:
 
 
 def own_server() -> ServerRecord | None:
-    """Return the running server at the address in this folder's settings, or else the first."""
-    ready, url = [server for server in running_servers() if server.url], url_in_settings()
-    return next((server for server in ready if server.url == url), next(iter(ready), None))
-
-
-def url_in_settings() -> str | None:
-    settings = load_settings({})
-    if settings.port and settings.model_fields_set & {"host", "port", "published_on"}:
-        return local_url(str(settings.published_on or settings.host), settings.port)
-    return None
+    return server_meant_by(load_settings({}))
 
 
 def docker_config() -> Config | None:

@@ -14,8 +14,8 @@ from copilot_proxy.clients.discovery import find_endpoint
 from copilot_proxy.errors import SetupError
 from copilot_proxy.network.client import Endpoint, ask
 from copilot_proxy.service.running import running_servers
-from copilot_proxy.usage.store import MEASURES
-from copilot_proxy.usage.team import Counts, Figures, TeamStats
+from copilot_proxy.usage.store import MEASURES, Counts
+from copilot_proxy.usage.team import Figures, TeamStats
 
 logger = logging.getLogger(__name__)
 

@@ -17,6 +17,8 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 FILE_NAMES = ".env", "config.env"  # FauxPilot's first releases wrote the second
 PORT_KEYS = PREFIX + "PORT", "API_EXTERNAL_PORT"
 FAUXPILOTS_KEYS = frozenset({"MODEL", "MODEL_DIR", "NUM_GPUS"})  # its files have all three
+# In a folder of its own, which a container can mount, and which outlives a deleted file.
+DEFAULT_KEYS_FILE = Path(".keys/keys.json")
 
 _CLIENTS_KEYS = PREFIX + "API_KEY", PREFIX + "KEY", PREFIX + "URL"
 _UNPREFIXED_KEYS = "TRITON_HOST", "TRITON_PORT", "API_EXTERNAL_PORT", "VLLM_MODEL"
@@ -64,6 +66,12 @@ def flag_of(key: str) -> str:
 def is_setting(key: str) -> bool:
     """Whether the variable is meant for a server, and not for a client or another program."""
     return key in _UNPREFIXED_KEYS or (key.startswith(PREFIX) and key not in _CLIENTS_KEYS)
+
+
+def keys_file_in(folder: Path) -> Path | None:
+    """Return the keys file of a server that starts in this folder, even if it has been deleted."""
+    file = folder / DEFAULT_KEYS_FILE
+    return file if file.parent.is_dir() else None
 
 
 def find_settings_file(folder: Path) -> Path | None:

@@ -5,7 +5,7 @@ The installer imports `config`, `tools`, `down`, `progress`, `engine`, `gpus.inv
 standard library.
 """
 
-from copilot_proxy.config.sources import CHECKOUT as CHECKOUT
+from copilot_proxy.config.sources import CHECKOUT
 
 RUN_DIR = CHECKOUT / ".run"
 # There while the Docker stack is up. It holds the Compose project's name, if one was set.

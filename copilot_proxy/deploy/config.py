@@ -6,10 +6,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from copilot_proxy.config.envfile import PREFIX as PREFIX
-from copilot_proxy.config.envfile import read_env_file
-from copilot_proxy.config.sources import FAUXPILOTS_KEYS, FILE_NAMES, PORT_KEYS, Sources, key_of
-from copilot_proxy.config.sources import flag_of as flag_of
+from copilot_proxy.config.envfile import PREFIX, read_env_file
+from copilot_proxy.config.sources import (
+    FAUXPILOTS_KEYS,
+    FILE_NAMES,
+    PORT_KEYS,
+    Sources,
+    key_of,
+    keys_file_in,
+)
 from copilot_proxy.errors import SetupError
 from copilot_proxy.network.addresses import local_url
 from copilot_proxy.network.ports import avoid_airplay
@@ -89,7 +94,7 @@ class Config(Sources):
     @property
     def host(self) -> str:
         """FauxPilot listened on every interface. Its file keeps that with keys, or if it asks."""
-        has_keys = self.get(PREFIX + "KEYS_FILE") or (self.directory / ".keys").is_dir()
+        has_keys = self.get(PREFIX + "KEYS_FILE") or keys_file_in(self.directory)
         anonymous = (self.get(PREFIX + "ALLOW_ANONYMOUS") or "").lower()
         may_be_open = has_keys or anonymous in ("1", "true", "t", "yes", "y", "on")
         is_open = self.from_fauxpilot and self.profile == "gpu" and may_be_open

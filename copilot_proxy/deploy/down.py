@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
+from copilot_proxy.config.envfile import PREFIX
 from copilot_proxy.deploy import STARTED_MARK
 from copilot_proxy.deploy.compose.command import Compose, project_variables
-from copilot_proxy.deploy.config import PREFIX, Config
+from copilot_proxy.deploy.config import Config
 from copilot_proxy.errors import SetupError
 
 

@@ -10,6 +10,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from threading import Event, Lock, Thread
 
+from copilot_proxy.config.sources import CHECKOUT
 from copilot_proxy.config.workspaces import (
     delete_index,
     index_path,
@@ -31,8 +32,6 @@ TOKENIZER_RETRY_SECONDS = 2
 # Only this process has the tokenizer. It tokenizes for so many seconds a tick, less while in use.
 IDLE_SLICE, BUSY_SLICE = 0.75, 0.02
 BUSY_SECONDS = 2.0
-# The indexer runs from here: the server's own folder may be a project, with modules of any name.
-_PACKAGES = Path(__file__).parents[2]
 
 
 class Workspace:
@@ -148,7 +147,8 @@ class Workspace:
 
     def _run_indexer(self) -> int:
         command = [sys.executable, "-m", indexer.__name__, str(self.root), str(self._path)]
-        with subprocess.Popen(command, cwd=_PACKAGES, stdin=subprocess.DEVNULL) as process:
+        # Not from the server's own folder, which may be a project with modules of any name.
+        with subprocess.Popen(command, cwd=CHECKOUT, stdin=subprocess.DEVNULL) as process:
             while process.poll() is None:
                 if self._stop.wait(POLL_SECONDS):
                     process.kill()

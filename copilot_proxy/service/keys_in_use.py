@@ -1,26 +1,62 @@
 """Which keys file a server reads. One that had keys never comes up without them by accident."""
 
 import json
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel
 
-from copilot_proxy.access.keys import DEFAULT_KEYS_FILE, read_keys
+from copilot_proxy.access.keyring import Keyring
+from copilot_proxy.access.keys import read_keys
 from copilot_proxy.config.files import write_private
 from copilot_proxy.config.folders import config_folder
+from copilot_proxy.config.sources import DEFAULT_KEYS_FILE, keys_file_in
 from copilot_proxy.errors import SetupError
 from copilot_proxy.service.launch import Launch, last_start_file
-from copilot_proxy.service.running import running_servers
+from copilot_proxy.service.running import Registration, running_servers
 from copilot_proxy.settings import Settings, load_settings
 
+logger = logging.getLogger(__name__)
+
 BACKGROUND = "background"
+NO_KEY_HAS_A_WORKSPACE = (
+    "No key may draw on a workspace. `copilot-proxy keys grant NAME --workspace DIR` allows it."
+)
 
 
 class _Remembered(BaseModel):
     version: Literal[1] = 1
     files: dict[str, Path] = {}  # by the server's names
+
+
+class ServerKeys:
+    """This process's keyring, whose file it notes for `keys` and for its own next start."""
+
+    def __init__(self, settings: Settings, registration: Registration) -> None:
+        self._settings, self._registration = settings, registration
+        self._names = names_of(settings.port, is_background=registration.record.is_background)
+        self._chosen = choose_keys_file(settings, self._names)
+        self._file = file = self._chosen or DEFAULT_KEYS_FILE.absolute()
+        self.keyring = Keyring(
+            file, is_required=self._chosen is not None, on_first_key=lambda: self._note(file)
+        )
+
+    def announce(self) -> None:
+        """Call it once the port is held, or a failed start would overwrite another's note."""
+        self._note(self._chosen)
+        if self._chosen:
+            print(f"Keys from {self._chosen}", flush=True)
+            if self._settings.workspace and not self.keyring.workspaces():
+                logger.warning(NO_KEY_HAS_A_WORKSPACE)
+
+    def _note(self, path: Path | None) -> None:
+        self._registration.update(keys_file=self._file, has_keys=path is not None)
+        try:
+            remember_keys_file(self._names, path)
+        except OSError as error:  # as in a container, whose keys are always named
+            logger.warning("Cannot note which keys this server has: %s", error)
 
 
 def names_of(port: int, *, is_background: bool = False) -> list[str]:
@@ -32,8 +68,7 @@ def choose_keys_file(
     settings: Settings, names: Sequence[str], folder: Path = Path()
 ) -> Path | None:
     """Return the file that is named, or else the folder's, or else the one that the server had."""
-    default = folder.absolute() / DEFAULT_KEYS_FILE
-    if given := settings.keys_file or (default if default.parent.is_dir() else None):
+    if given := settings.keys_file or keys_file_in(folder.absolute()):
         if settings.no_keys:
             fix = "Delete its folder" if given.parent.name == ".keys" else "Stop naming it"
             raise SetupError(f"--no-keys was given, but so is the keys file {given}. {fix} first.")
@@ -58,8 +93,8 @@ def remember_keys_file(names: Sequence[str], path: Path | None) -> None:
 
 def keys_file_to_edit(settings: Settings) -> Path:
     """Return the file that is named, or else this folder's, or else that of the user's server."""
-    if settings.keys_file or DEFAULT_KEYS_FILE.parent.is_dir():
-        return settings.keys_file or DEFAULT_KEYS_FILE
+    if file := settings.keys_file or keys_file_in(Path()):
+        return file
     servers = running_servers()
     if "port" in settings.model_fields_set:
         servers = [server for server in servers if server.port == settings.port]

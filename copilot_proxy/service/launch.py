@@ -8,11 +8,10 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from copilot_proxy.access.keys import DEFAULT_KEYS_FILE
 from copilot_proxy.config.envfile import PREFIX
 from copilot_proxy.config.files import write_private
 from copilot_proxy.config.folders import config_folder
-from copilot_proxy.config.sources import is_setting, own_settings_file
+from copilot_proxy.config.sources import is_setting, keys_file_in, own_settings_file
 from copilot_proxy.errors import SetupError
 from copilot_proxy.settings import Settings, anchor, load_settings
 
@@ -45,7 +44,7 @@ class Launch(BaseModel, frozen=True):
             variables={key: os.environ[key] for key in (*_PLACES, *_HUB) if key in os.environ}
             | {key: anchor(key.removeprefix(PREFIX).lower(), ours[key], here) for key in ours},
             env_file=own_settings_file(here),
-            keys_file=here / DEFAULT_KEYS_FILE if DEFAULT_KEYS_FILE.parent.is_dir() else None,
+            keys_file=keys_file_in(here),
         )
 
     @classmethod

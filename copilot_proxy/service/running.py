@@ -14,6 +14,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Event, Lock, Thread
 from typing import Literal, TextIO
+from urllib.parse import urlsplit
 
 import psutil
 from pydantic import BaseModel, Field
@@ -158,6 +159,16 @@ def running_servers() -> list[ServerRecord]:
 
 def find_server() -> ServerRecord | None:
     return next(iter(running_servers()), None)
+
+
+def server_meant_by(settings: Settings, *, is_strict: bool = False) -> ServerRecord | None:
+    """Return the ready server on the settings' port. Unless `is_strict`, any other will do."""
+    ready = [server for server in running_servers() if server.url]
+    if is_strict or settings.model_fields_set & {"host", "port"}:
+        for server in ready:
+            if settings.port in (server.port, urlsplit(str(server.url)).port):
+                return server
+    return None if is_strict else next(iter(ready), None)
 
 
 def port_to_listen_on(settings: Settings) -> int:

@@ -10,10 +10,11 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
+from pydantic import BaseModel
+
 from copilot_proxy.config.folders import state_folder
 from copilot_proxy.errors import ProxyError
 
-MEASURES = "shown", "accepted", "inferred", "characters_saved", "edits_shown", "edits_accepted"
 LOCK_SECONDS = 2
 
 # The statements that lead to each version of the file from the one before.
@@ -46,6 +47,18 @@ _ADD_LAST_USE = """
     INSERT INTO last_use VALUES (?, ?)
     ON CONFLICT (owner) DO UPDATE SET unix_time = max(unix_time, excluded.unix_time)
 """
+
+
+class Counts(BaseModel):
+    shown: int = 0
+    accepted: int = 0
+    inferred: int = 0
+    characters_saved: int = 0
+    edits_shown: int = 0
+    edits_accepted: int = 0
+
+
+MEASURES = tuple(Counts.model_fields)
 
 
 class Cell(NamedTuple):

@@ -10,16 +10,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from copilot_proxy.usage.store import Activity, Cell
-
-
-class Counts(BaseModel):
-    shown: int = 0
-    accepted: int = 0
-    inferred: int = 0
-    characters_saved: int = 0
-    edits_shown: int = 0
-    edits_accepted: int = 0
+from copilot_proxy.usage.store import Activity, Cell, Counts
 
 
 class Figures(Counts):

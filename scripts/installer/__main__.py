@@ -7,9 +7,10 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from copilot_proxy.config.sources import find_settings_file, own_settings_file
-from copilot_proxy.deploy import CHECKOUT, RUN_DIR
-from copilot_proxy.deploy.config import PREFIX, Config
+from copilot_proxy.config.envfile import PREFIX
+from copilot_proxy.config.sources import CHECKOUT, find_settings_file, own_settings_file
+from copilot_proxy.deploy import RUN_DIR
+from copilot_proxy.deploy.config import Config
 from copilot_proxy.deploy.down import down
 from copilot_proxy.deploy.engine.accelerator import CPU, Backend
 from copilot_proxy.deploy.progress import StepFailed, run_step, say

@@ -8,8 +8,9 @@ from typer.testing import CliRunner
 
 from copilot_proxy.access import keys as keys_module
 from copilot_proxy.access.keyring import Keyring
-from copilot_proxy.access.keys import DEFAULT_KEYS_FILE, add_key, digest, read_keys, revoke_key
+from copilot_proxy.access.keys import add_key, digest, read_keys, revoke_key
 from copilot_proxy.cli import app
+from copilot_proxy.config.sources import DEFAULT_KEYS_FILE
 from copilot_proxy.errors import SetupError, Unauthorized
 from tests.servers import clean_environment
 

@@ -5,7 +5,7 @@ import re
 import tempfile
 from pathlib import Path
 
-from copilot_proxy.deploy import CHECKOUT
+from copilot_proxy.config.sources import CHECKOUT
 from tests.containers.podman import run
 from tests.engines.triton import process
 

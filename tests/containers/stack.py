@@ -10,7 +10,7 @@ from pathlib import Path
 import httpx
 import openai
 
-from copilot_proxy.deploy import CHECKOUT
+from copilot_proxy.config.sources import CHECKOUT
 from tests.containers.podman import own_network, run
 from tests.servers import bearer, clean_environment
 

@@ -2,7 +2,7 @@ import pytest
 
 from converter.convert import convert_to_ft
 from copilot_proxy.access.keys import add_key
-from copilot_proxy.deploy import CHECKOUT
+from copilot_proxy.config.sources import CHECKOUT
 from copilot_proxy.deploy.compose.access import is_open_to_all
 from copilot_proxy.deploy.compose.deployment import plan_deployment
 from copilot_proxy.deploy.compose.images import build_targets

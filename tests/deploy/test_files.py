@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from copilot_proxy.config.envfile import read_env_file
-from copilot_proxy.deploy import CHECKOUT
+from copilot_proxy.config.sources import CHECKOUT
 from copilot_proxy.deploy.compose.images import IMAGES, SHARED_MEMORY_BYTES
 from copilot_proxy.settings import PREFIX, Settings, load_settings
 from tests.deploy import tools

@@ -10,8 +10,8 @@ import pytest
 from copilot_proxy.access.keys import add_key
 from copilot_proxy.access.policy import OWNER_TOKEN_VARIABLE
 from copilot_proxy.clients.connect import settings_for
+from copilot_proxy.config.sources import CHECKOUT
 from copilot_proxy.config.workspaces import add_workspace
-from copilot_proxy.deploy import CHECKOUT
 from copilot_proxy.deploy.compose.owner import read_owner_token, write_owner_file
 from copilot_proxy.deploy.compose.workspaces import Workspaces, find_workspaces
 from copilot_proxy.deploy.config import Config

@@ -10,7 +10,7 @@ import sys
 import tarfile
 from pathlib import Path
 
-from copilot_proxy.deploy import CHECKOUT
+from copilot_proxy.config.sources import CHECKOUT
 from tests.deploy.programs import Programs
 from tests.scripts import tiny_backend
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from copilot_proxy.deploy import CHECKOUT
+from copilot_proxy.config.sources import CHECKOUT
 from scripts.gpu_report import PYTHON_VERSION, STILL_WORKING
 
 WITH_SMALL_STEPS = """

@@ -7,7 +7,7 @@ import venv
 
 import pytest
 
-from copilot_proxy.deploy import CHECKOUT
+from copilot_proxy.config.sources import CHECKOUT
 from copilot_proxy.deploy.progress import StepFailed
 from scripts.installer import engine, prebuilt
 from scripts.installer.stamp import Stamp

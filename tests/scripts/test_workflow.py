@@ -1,7 +1,7 @@
 import shutil
 import subprocess
 
-from copilot_proxy.deploy import CHECKOUT
+from copilot_proxy.config.sources import CHECKOUT
 from tests.tools import PATH, from_conda_forge
 
 

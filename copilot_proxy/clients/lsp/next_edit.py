@@ -2,21 +2,20 @@
 
 import asyncio
 import posixpath
-import re
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from lsprotocol import types
-from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
-from pygls.exceptions import JsonRpcInvalidParams
 from pygls.workspace import TextDocument
-from rapidfuzz.distance import Postfix, Prefix
 
 from copilot_proxy.access.readable import why_private
 from copilot_proxy.clients.lsp.connection import Connection
 from copilot_proxy.clients.lsp.edit_history import EditHistory, ShownOffer
+from copilot_proxy.clients.lsp.latest import LatestTask
+from copilot_proxy.clients.lsp.narrowing import narrow_by_tokens
 from copilot_proxy.clients.lsp.open_files import OpenFiles, cleaned
+from copilot_proxy.clients.lsp.params import InlineEditParams, read
 from copilot_proxy.clients.lsp.positions import line_end_of, offset_of, position_of, with_line_feeds
 from copilot_proxy.clients.lsp.proxy import Offer
 from copilot_proxy.clients.lsp.verdicts import Verdicts
@@ -28,8 +27,6 @@ MAX_FILE_LENGTH = 500_000  # characters
 MAX_REQUEST_LENGTH = 1_500_000
 MAX_UNEDITED_FILES = 6
 
-_TOKEN = re.compile(r"\w+|[ \t]+|.", re.S)
-
 Json = dict[str, Any]
 
 
@@ -38,20 +35,6 @@ class Client(NamedTuple):
 
     draws_next_edits: bool  # it shows offers in other files, and reports refusals
     keeps_line_ends: bool
-
-
-class _Document(BaseModel):
-    uri: str
-    version: int | None = None
-
-
-class _Position(BaseModel):
-    line: NonNegativeInt
-
-
-class _Params(BaseModel):
-    document: _Document = Field(alias="textDocument")
-    position: _Position
 
 
 class _Target(NamedTuple):
@@ -67,29 +50,18 @@ class NextEdits:
         self.history = EditHistory(is_told_of_refusals=client.draws_next_edits)
         self._files, self._connection, self._verdicts = files, connection, verdicts
         self._client = client
-        self._latest: asyncio.Task[Json | None] | None = None
-
-    def cancel(self) -> None:
-        if self._latest:
-            self._latest.cancel()
+        self.search = LatestTask()
 
     async def find(self, params: object) -> list[Json]:
         """Return one edit or none. A change or another request cancels the search."""
-        try:
-            asked = _Params.model_validate(params, from_attributes=True)
-        except ValidationError:
-            raise JsonRpcInvalidParams("It needs textDocument.uri and position.line.") from None
-        uri, version, line = asked.document.uri, asked.document.version, asked.position.line
-        self.cancel()
+        asked = read(InlineEditParams, params, "params")
+        uri, version = asked.text_document.uri, asked.text_document.version
+        self.search.cancel()
         document = self._files.find(uri)
         if not (document and self.history.snapshots) or version not in (None, document.version):
             return []
-        self._latest = task = asyncio.create_task(self._find(uri, document, line))
-        try:
-            await asyncio.wait([task])
-        finally:
-            task.cancel()
-        return [] if task.cancelled() or not (edit := task.result()) else [edit]
+        edit = await self.search.run(self._find(uri, document, asked.position.line))
+        return [edit] if edit else []
 
     async def _find(self, uri: str, document: TextDocument, line: int) -> Json | None:
         name = self._files.name(document)
@@ -186,9 +158,8 @@ class NextEdits:
         line_start += text.startswith("\ufeff", line_start)
         if not text.startswith(offer.old, line_start):
             return None
-        head, tail = _shared_ends(offer.old, offer.new)
-        start, end = line_start + head, line_start + len(offer.old) - tail
-        new = offer.new[head : len(offer.new) - tail]
+        offset, old, new = narrow_by_tokens(offer.old, offer.new)
+        start, end = line_start + offset, line_start + offset + len(old)
         line_end = line_end_of(target.text)
         result = (text[:start] + new + text[end:]).replace("\n", line_end)
         self.history.shown = ShownOffer(offer.id, target.uri, result)
@@ -199,11 +170,3 @@ class NextEdits:
             "source": offer.source,
             "command": types.Command("Accept", ACCEPTED_EDIT, arguments=[offer.id]),
         }
-
-
-def _shared_ends(old: str, new: str) -> tuple[int, int]:
-    """Count the characters of the whole tokens that both texts begin with, and end with."""
-    before, after = _TOKEN.findall(old), _TOKEN.findall(new)
-    head = Prefix.similarity(before, after)
-    tail = Postfix.similarity(before[head:], after[head:])
-    return len("".join(before[:head])), len("".join(before[len(before) - tail :]))

@@ -2,7 +2,7 @@
 
 from typing import TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, NonNegativeInt, ValidationError
 from pydantic.alias_generators import to_camel
 from pygls.exceptions import JsonRpcInvalidParams
 
@@ -18,6 +18,16 @@ class Options(BaseModel, alias_generator=to_camel):
 
 class _Document(BaseModel):
     uri: str
+    version: int | None = None
+
+
+class _Position(BaseModel):
+    line: NonNegativeInt
+
+
+class InlineEditParams(BaseModel, alias_generator=to_camel):
+    text_document: _Document
+    position: _Position
 
 
 class FocusParams(BaseModel, alias_generator=to_camel):

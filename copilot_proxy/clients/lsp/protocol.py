@@ -12,8 +12,8 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 from pygls.protocol import LanguageServerProtocol, lsp_method
 from pygls.workspace import Workspace
-from rapidfuzz.distance import Postfix, Prefix
 
+from copilot_proxy.clients.lsp.narrowing import num_shared
 from copilot_proxy.clients.lsp.positions import offset_of, with_line_feeds
 
 
@@ -31,8 +31,7 @@ class Change(NamedTuple):
 
     @classmethod
     def narrowed(cls, uri: str, start: int, old: str, new: str) -> "Change":
-        head = Prefix.similarity(old, new)
-        tail = Postfix.similarity(old[head:], new[head:])
+        head, tail = num_shared(old, new)
         return cls(uri, start + head, old[head : len(old) - tail], new[head : len(new) - tail])
 
     @property

@@ -72,7 +72,7 @@ class EditorSession:
             self._meanwhile(self._offer_to_index(folder))
 
     def changed(self, params: types.DidChangeTextDocumentParams) -> None:
-        self.next_edits.cancel()
+        self.next_edits.search.cancel()
         if document := self._files.find(params.text_document.uri):
             history = self.next_edits.history
             if undone := history.changed(document.uri, document.source, params.content_changes):
@@ -85,8 +85,8 @@ class EditorSession:
             self._connection.watchdog.start()
 
     def pause(self, minutes: float | None) -> None:
-        self._suggester.cancel()
-        self.next_edits.cancel()
+        self._suggester.search.cancel()
+        self.next_edits.search.cancel()
         self._on_screen = None
         self._status.pause(minutes)
 
@@ -116,7 +116,7 @@ class EditorSession:
         self, params: types.InlineCompletionParams
     ) -> types.InlineCompletionList | None:
         """Return None if superseded: Neovim shows the list that arrives last, even an empty one."""
-        self.next_edits.cancel()
+        self.next_edits.search.cancel()
         if not (document := self._files.find(params.text_document.uri)):
             return types.InlineCompletionList([])
         is_by_hand = params.context.trigger_kind == types.InlineCompletionTriggerKind.Invoked
@@ -156,7 +156,7 @@ class EditorSession:
         screen = self._on_screen
         rests = screen.rests_at(document.uri, sides) if screen and screen.sides != sides else []
         if rests and self.tally.may_have_taken_part and not is_by_hand:
-            self._suggester.cancel()
+            self._suggester.search.cancel()
             return rests
         found = await self._suggester.suggest(document, sides, is_by_hand=is_by_hand)
         if found:

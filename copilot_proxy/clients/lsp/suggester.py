@@ -8,6 +8,7 @@ from pygls.workspace import TextDocument
 
 from copilot_proxy.access.readable import why_private
 from copilot_proxy.clients.lsp.connection import Connection
+from copilot_proxy.clients.lsp.latest import LatestTask
 from copilot_proxy.clients.lsp.neighbours import Neighbours
 from copilot_proxy.clients.lsp.open_files import Name, OpenFiles
 from copilot_proxy.clients.lsp.positions import Sides
@@ -31,27 +32,18 @@ class Suggester:
         self._status = status
         self._neighbours: dict[str, Neighbours] = defaultdict(Neighbours)
         self._verdicts = verdicts
-        self._latest: asyncio.Task[list[Suggestion]] | None = None
+        self.search = LatestTask()
 
     def forget(self, uri: str) -> None:
         self._neighbours.pop(uri, None)
-
-    def cancel(self) -> None:
-        if self._latest:
-            self._latest.cancel()
 
     async def suggest(
         self, document: TextDocument, sides: Sides, *, is_by_hand: bool
     ) -> list[Suggestion] | None:
         """Return None when a newer request or an edit has superseded this one."""
         asked_of = document.version
-        self.cancel()
-        self._latest = task = asyncio.create_task(self._ask(document, sides, is_by_hand))
-        try:
-            await asyncio.wait([task])
-        finally:
-            task.cancel()
-        return None if task.cancelled() or document.version != asked_of else task.result()
+        found = await self.search.run(self._ask(document, sides, is_by_hand))
+        return found if document.version == asked_of else None
 
     async def _ask(
         self, document: TextDocument, sides: Sides, is_by_hand: bool

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
+from copilot_proxy.config.envfile import PREFIX
 from copilot_proxy.deploy.compose.mounts import in_container
-from copilot_proxy.deploy.config import PREFIX, Config
+from copilot_proxy.deploy.config import Config
 from copilot_proxy.errors import SetupError
 from copilot_proxy.network.addresses import is_beyond_loopback, refuse_open_access
 from copilot_proxy.service.keys_in_use import choose_keys_file, names_of

@@ -7,7 +7,7 @@ import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from copilot_proxy.deploy import CHECKOUT
+from copilot_proxy.config.sources import CHECKOUT
 from copilot_proxy.deploy.compose.engine import INSTALL, find_engine, require_engine
 from copilot_proxy.deploy.config import PROFILES, PROXY_SERVICES, Config
 from copilot_proxy.deploy.gpus.inventory import version_of

@@ -6,14 +6,15 @@ from pathlib import Path
 
 from converter.hub_client import is_repo_id
 from copilot_proxy.catalogue import find_entry
-from copilot_proxy.deploy import CHECKOUT
+from copilot_proxy.config.envfile import PREFIX
+from copilot_proxy.config.sources import CHECKOUT, flag_of
 from copilot_proxy.deploy.compose.access import access_variables
 from copilot_proxy.deploy.compose.command import project_variables
 from copilot_proxy.deploy.compose.images import FASTERTRANSFORMER, build_targets
 from copilot_proxy.deploy.compose.mounts import hub_cache_mount, in_container
 from copilot_proxy.deploy.compose.repository import Repository, is_repository, read_repository
 from copilot_proxy.deploy.compose.vllm import vllm_variables
-from copilot_proxy.deploy.config import PREFIX, PROXY_SERVICES, Config, flag_of
+from copilot_proxy.deploy.config import PROXY_SERVICES, Config
 from copilot_proxy.deploy.gpus.inventory import Gpu, find_gpus
 from copilot_proxy.deploy.gpus.placement import device_ids, select_gpus
 from copilot_proxy.errors import SetupError

@@ -10,10 +10,11 @@ import secrets
 from pathlib import Path
 
 from copilot_proxy.access.policy import OWNER_TOKEN_VARIABLE
+from copilot_proxy.config.envfile import PREFIX
 from copilot_proxy.config.files import replace_file, write_private
 from copilot_proxy.config.folders import state_folder
 from copilot_proxy.deploy.compose.workspaces import Workspaces
-from copilot_proxy.deploy.config import PREFIX, Config
+from copilot_proxy.deploy.config import Config
 from copilot_proxy.network.client import Endpoint, completions_url
 
 _GLOBAL_IGNORE_FILE = "/home/copilot/.config/git/ignore"

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from converter.verify import verify
+from copilot_proxy.config.envfile import PREFIX
 from copilot_proxy.config.files import make_private_folder
 from copilot_proxy.deploy import RUN_DIR, STARTED_MARK
 from copilot_proxy.deploy.compose.access import is_open_to_all, keys_file_of
@@ -13,7 +14,7 @@ from copilot_proxy.deploy.compose.deployment import Deployment, plan_deployment
 from copilot_proxy.deploy.compose.engine import require_engine
 from copilot_proxy.deploy.compose.owner import write_owner_file
 from copilot_proxy.deploy.compose.workspaces import find_workspaces
-from copilot_proxy.deploy.config import PREFIX, Config
+from copilot_proxy.deploy.config import Config
 from copilot_proxy.deploy.doctor.gpu_checks import gpu_warnings
 from copilot_proxy.errors import SetupError
 from copilot_proxy.network.ports import PortNeedsRoot, require_free_port

@@ -7,8 +7,9 @@ from pathlib import Path
 from converter.files import read_json_object
 from converter.hub_client import is_repo_id
 from copilot_proxy.catalogue import find_entry
+from copilot_proxy.config.envfile import PREFIX
 from copilot_proxy.deploy.compose.mounts import hub_cache_mount, in_container
-from copilot_proxy.deploy.config import PREFIX, Config
+from copilot_proxy.deploy.config import Config
 from copilot_proxy.deploy.gpus.inventory import find_gpus
 from copilot_proxy.deploy.gpus.placement import MOUNT_POINT, named_gpus, select_gpus
 from copilot_proxy.errors import SetupError

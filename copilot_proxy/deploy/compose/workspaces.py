@@ -10,9 +10,10 @@ from pathlib import Path
 from copilot_proxy.access.git import Repository, is_repository
 from copilot_proxy.access.keys import read_keys
 from copilot_proxy.access.readable import OUR_IGNORE_FILE
+from copilot_proxy.config.envfile import PREFIX
 from copilot_proxy.config.workspaces import read_workspaces, why_unfit
 from copilot_proxy.deploy.compose.access import keys_file_of
-from copilot_proxy.deploy.config import PREFIX, Config
+from copilot_proxy.deploy.config import Config
 from copilot_proxy.errors import SetupError
 
 logger = logging.getLogger(__name__)

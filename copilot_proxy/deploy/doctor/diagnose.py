@@ -29,7 +29,7 @@ from copilot_proxy.errors import SetupError
 from copilot_proxy.model_store import ModelStore
 from copilot_proxy.network.client import Endpoint
 from copilot_proxy.service.launch import Launch
-from copilot_proxy.service.running import ServerRecord, port_to_listen_on, running_servers
+from copilot_proxy.service.running import ServerRecord, port_to_listen_on, server_meant_by
 from copilot_proxy.settings import Settings
 
 
@@ -70,7 +70,7 @@ def _local_checks(flags: Mapping[str, Any], api_key: str | None) -> Iterator[Che
     launch = Launch.from_here(flags)
     try:
         settings = launch.settings()
-        server = _server_at(settings, is_named=bool({"host", "port"} & {*flags}))
+        server = server_meant_by(settings, is_strict=bool({"host", "port"} & {*flags}))
         if server and server.launch:
             launch = server.launch.with_flags(launch.flags)
             settings = launch.settings()
@@ -89,12 +89,6 @@ def _local_checks(flags: Mapping[str, Any], api_key: str | None) -> Iterator[Che
     endpoint = server.endpoint(api_key) if server else None
     port = (server and urlsplit(str(server.url)).port) or port_to_listen_on(settings)
     yield from _api_checks(settings.host, port, endpoint, for_docker=False)
-
-
-def _server_at(settings: Settings, *, is_named: bool) -> ServerRecord | None:
-    servers = [server for server in running_servers() if server.url]
-    on_port = (s for s in servers if settings.port in (s.port, urlsplit(str(s.url)).port))
-    return next(on_port, None if is_named else next(iter(servers), None))
 
 
 def _raise(error: SetupError) -> str:

@@ -8,7 +8,7 @@ import certifi
 import httpx
 
 from converter.transfer import open_client, trusted_certificates
-from copilot_proxy.deploy import CHECKOUT
+from copilot_proxy.config.sources import CHECKOUT
 from copilot_proxy.deploy.doctor.gpu_checks import CannotTell
 from copilot_proxy.errors import SetupError
 from copilot_proxy.network.client import Endpoint, ask

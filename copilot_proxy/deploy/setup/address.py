@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 
+from copilot_proxy.config.envfile import PREFIX
 from copilot_proxy.deploy.compose.access import allows_anonymous
-from copilot_proxy.deploy.config import PREFIX, Config
+from copilot_proxy.deploy.config import Config
 from copilot_proxy.deploy.setup.questions import Questions
 from copilot_proxy.network.addresses import is_beyond_loopback
 from copilot_proxy.network.ports import own_address

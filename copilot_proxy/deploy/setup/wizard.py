@@ -8,11 +8,11 @@ from pathlib import Path
 from converter.convert import convert_to_ft, convert_to_transformers
 from converter.verify import verify
 from copilot_proxy.catalogue import find_entry
-from copilot_proxy.config.envfile import VERSION_KEY
+from copilot_proxy.config.envfile import PREFIX, VERSION_KEY
 from copilot_proxy.deploy.compose.deployment import plan_deployment
 from copilot_proxy.deploy.compose.images import FASTERTRANSFORMER
 from copilot_proxy.deploy.compose.repository import is_repository, read_repository
-from copilot_proxy.deploy.config import PREFIX, Config
+from copilot_proxy.deploy.config import Config
 from copilot_proxy.deploy.doctor.gpu_checks import gpu_warnings
 from copilot_proxy.deploy.engine.accelerator import find_gpu_backend
 from copilot_proxy.deploy.gpus.inventory import Gpu, find_gpus

@@ -9,6 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from copilot_proxy.config.sources import CHECKOUT
 from copilot_proxy.engines.base import Sampling
 from copilot_proxy.engines.embedded.llama import LlamaContext, LlamaModel, Span
 from copilot_proxy.engines.embedded.sampling import Sampler
@@ -29,7 +30,7 @@ def check_model_file(path: Path) -> None:
     child = subprocess.run(
         # Run from our own folder: -m would otherwise import from wherever the user stands.
         [sys.executable, "-m", __name__, path.absolute()],
-        cwd=Path(__file__).parents[3],
+        cwd=CHECKOUT,
         env=os.environ | {"GGML_NO_BACKTRACE": "1"},
         capture_output=True,
         check=False,

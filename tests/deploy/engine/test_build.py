@@ -14,7 +14,7 @@ import pytest
 from packaging.requirements import Requirement
 
 from copilot_proxy.backends import open_engine
-from copilot_proxy.deploy import CHECKOUT
+from copilot_proxy.config.sources import CHECKOUT
 from copilot_proxy.deploy.engine.build import LEAN_BUILD, PACKAGE, SMOKE_TEST
 from copilot_proxy.deploy.engine.download import Pinned
 from copilot_proxy.deploy.engine.source import ARCHIVE, unpack_source

@@ -7,7 +7,9 @@ from itertools import accumulate, chain, product
 from typing import Literal, NamedTuple
 
 from rapidfuzz import fuzz
-from rapidfuzz.distance import Indel, Levenshtein, Opcode, Postfix, Prefix
+from rapidfuzz.distance import Indel, Levenshtein, Opcode
+
+from copilot_proxy.clients.lsp.narrowing import narrow_by_tokens, tokens_of
 
 Kind = Literal["change", "insertion", "deletion"]
 
@@ -16,7 +18,6 @@ MARGIN = 10  # unchanged lines around a difference that a distance in tokens sti
 KEYS_TO_GET_THERE, KEYS_TO_DELETE = 4, 1
 
 _LINE = re.compile(r".*\n|.+")
-_TOKEN = re.compile(r"\w+|[ \t]+|.", re.S)
 _KEYSTROKE = re.compile(r"\n[ \t]*|.")
 
 
@@ -54,7 +55,8 @@ def edits_between(old: str, new: str) -> list[Edit]:
     for removed, added in _hunks(old_lines, new_lines):
         before, after = "".join(old_lines[removed]), "".join(new_lines[added])
         if before and after and before != after:
-            edits.append(_narrowed(starts[removed.start], before, after))
+            offset, old_part, new_part = narrow_by_tokens(before, after)
+            edits.append(Edit("change", starts[removed.start] + offset, old_part, new_part))
         elif before != after:
             kind: Kind = "deletion" if before else "insertion"
             edits.append(Edit(kind, starts[removed.start], before, after))
@@ -63,7 +65,7 @@ def edits_between(old: str, new: str) -> list[Edit]:
 
 def is_on_shortest_way(text: str, step: str, goal: str) -> bool:
     """Check that going from `text` to `goal` through `step` edits no extra tokens."""
-    start, middle, end = map(_TOKEN.findall, _without_shared_lines([text, step, goal]))
+    start, middle, end = map(tokens_of, _without_shared_lines([text, step, goal]))
     detour = Levenshtein.distance(start, middle) + Levenshtein.distance(middle, end)
     return step != text and detour == Levenshtein.distance(start, end)
 
@@ -133,11 +135,3 @@ def _paired(
     yield from _paired(old, new, range(removed.start, i), range(added.start, j))
     yield slice(i, i + 1), slice(j, j + 1)
     yield from _paired(old, new, range(i + 1, removed.stop), range(j + 1, added.stop))
-
-
-def _narrowed(start: int, old_line: str, new_line: str) -> Edit:
-    old, new = _TOKEN.findall(old_line), _TOKEN.findall(new_line)
-    head = Prefix.similarity(old, new)
-    tail = Postfix.similarity(old[head:], new[head:])
-    removed, inserted = ("".join(tokens[head : len(tokens) - tail]) for tokens in (old, new))
-    return Edit("change", start + sum(map(len, old[:head])), removed, inserted)

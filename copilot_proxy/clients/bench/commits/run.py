@@ -9,15 +9,16 @@ from typing import NamedTuple
 
 from copilot_proxy.clients.bench.commits.person import CommitTally, Habits
 from copilot_proxy.clients.bench.commits.repository import Commit, WorkTree, choose_commits
-from copilot_proxy.clients.bench.commits.side import OUR_CHECKOUT, running_side
+from copilot_proxy.clients.bench.commits.side import running_side
 from copilot_proxy.clients.evaluation.report import with_progress
+from copilot_proxy.config.sources import CHECKOUT
 
 MAX_KEYS = 600  # by hand; one longer commit would outweigh many others, and take minutes
 
 
 class SideSetup(NamedTuple):
     flags: Sequence[str]  # for `serve`
-    checkout: Path = OUR_CHECKOUT
+    checkout: Path = CHECKOUT
 
 
 def bench_repository(

@@ -17,10 +17,10 @@ import psutil
 from copilot_proxy.clients.bench.commits.editor import LspEditor
 from copilot_proxy.clients.bench.commits.person import CommitTally, Habits, Person
 from copilot_proxy.clients.bench.commits.repository import Commit
+from copilot_proxy.config.sources import CHECKOUT
 from copilot_proxy.errors import SetupError
 
 COMMAND = [sys.executable, "-m", "copilot_proxy"]
-OUR_CHECKOUT = Path(__file__).parents[4]
 PAUSE_SECONDS = 1.0
 NOTICE_SECONDS = 0.7  # the server has noticed a change on the disk by then
 POLL_SECONDS = 0.05
@@ -68,7 +68,7 @@ class Side:
 
 @asynccontextmanager
 async def running_side(
-    workspace: Path, flags: Sequence[str], checkout: Path = OUR_CHECKOUT
+    workspace: Path, flags: Sequence[str], checkout: Path = CHECKOUT
 ) -> AsyncIterator[Side]:
     """`flags` are for `serve`. Another `checkout` runs in place of this one, on its packages."""
     async with AsyncExitStack() as stack:

@@ -23,6 +23,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from copilot_proxy.config.folders import NAME
+from copilot_proxy.config.sources import CHECKOUT
 
 FOLDER = Path(__file__).parent
 BINDINGS_VERSION = "0.3.38"  # of llama-cpp-python, whose private layouts ggml_private.h repeats
@@ -138,9 +139,7 @@ def _run(command: list[str], failure: str) -> None:
     try:
         child = subprocess.run(
             command,
-            cwd=Path(__file__).parents[
-                4
-            ],  # -m would otherwise import from wherever the user stands
+            cwd=CHECKOUT,  # -m would otherwise import from wherever the user stands
             env=os.environ | {"GGML_NO_BACKTRACE": "1"},
             stdin=subprocess.DEVNULL,
             capture_output=True,
