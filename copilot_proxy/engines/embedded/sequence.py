@@ -82,8 +82,8 @@ class Sequence:
         if not self._sizer or self.job.score_prompt or is_trying_a_spelling:
             return []
         tokenizer, counts = self._model.tokenizer, self.job.counts
-        text, last = (Corpus.of(ids, tokenizer, 1) for ids in (self._ids, self.slot.last_answer))
-        self._guess = find_guess(text, [last, *counts.corpora] if counts else [last])
+        text = Corpus.of(self._ids, tokenizer, 1)
+        self._guess = find_guess(text, counts.corpora if counts else ())
         room = min(FEW_TOKENS - self.num_uncached, self._model.context_length - len(self._ids))
         if self._search:
             self._guess = if_it_spells(self._guess, self._search.text, tokenizer)

@@ -66,8 +66,6 @@ class Slot:
     logits: dict[int, Logits] = field(default_factory=dict)
     checkpoints: Checkpoints = field(default_factory=dict)
     prompt_length: int = 0
-    # The end of what the owner's last job left here, which holds the suggestion that they saw.
-    last_answer: TokenIds = field(default_factory=lambda: np.empty(0, np.int32))
     is_worth_swapping: bool = False
     is_busy: bool = False
     last_used: int = 0
@@ -136,8 +134,6 @@ class Slots:
             for slot in self._slots
         }
         target = self._choose_idle(reusable)
-        answer = target.ids[max(0, target.prompt_length - FEW_TOKENS) :]
-        target.last_answer = answer if target.owner == job.owner else answer[:0]
         num_kept = self._fill(target, reusable, job, prompt)
         if num_kept < len(prompt):
             target.truncate(num_kept)

@@ -60,18 +60,6 @@ def test_a_draft_saves_passes_and_changes_no_token(weights, sampling, wrong_at):
     loop.assert_is_as_if_cold(PROMPT, tokens(events))
 
 
-def test_the_last_suggestion_is_drafted_for_its_owner_alone(weights):
-    passes, sampling = {}, Sampling(temperature=1e6, seed=0)  # the seed decides alone
-    for owner in "ab":
-        loop = Loop(weights, 1, token_cost=CHEAP)
-        first = ids_of(loop.complete(PROMPT, 20, owner="a", sampling=sampling))
-        loop.batches.clear()
-        again = ids_of(loop.complete([7, *PROMPT[1:]], 20, owner=owner, sampling=sampling))
-        assert again == first
-        passes[owner] = len(loop.batches)
-    assert passes["a"] < 6 < 15 < passes["b"]
-
-
 def test_a_forced_start_that_the_prompt_holds_is_spelled_in_one_pass(weights):
     plain, drafting = Loop(weights), Loop(weights, token_cost=CHEAP)
     prompt = plain.model.tokenizer.encode("=#~#~#~ =")
