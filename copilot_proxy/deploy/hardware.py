@@ -28,7 +28,7 @@ HardwareKind = Literal["small cpu", "cpu", "apple", "apple max", "gpu"]
 # The least size for each, largest model first. The 3B is left out: its licence is for research.
 _LEAST_SIZES: dict[HardwareKind, dict[str, int]] = {
     "small cpu": {},
-    "cpu": {"qwen2.5-coder-1.5b": 48},  # 1.65 GB in 40 ms, at 85% of the bandwidth
+    "cpu": {"qwen2.5-coder-1.5b": 70},  # 1.65 GB in 40 ms; a step reaches 60% of the bandwidth
     "apple": {"qwen2.5-coder-1.5b": 8},  # even a Pro reads too slowly for the 7B
     "apple max": {"qwen2.5-coder-7b": 36, "qwen2.5-coder-1.5b": 8},
     "gpu": {"qwen2.5-coder-14b": 32, "qwen2.5-coder-7b": 12, "qwen2.5-coder-1.5b": 4},
