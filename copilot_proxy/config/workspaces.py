@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,6 +16,8 @@ from copilot_proxy.config.files import make_private_folder, write_private
 from copilot_proxy.config.folders import config_folder, state_folder
 from copilot_proxy.config.stored import AbsolutePath, read_stored
 from copilot_proxy.errors import SetupError
+
+LETTING_GO_SECONDS = 5  # by which a running server has closed a workspace that left the list
 
 
 class _List(BaseModel):
@@ -80,15 +83,20 @@ def remove_workspace(folder: Path) -> Path:
         raise SetupError(f"{folder} is no workspace. `copilot-proxy workspace list` names them.")
     with _editing() as folders:
         folders[:] = [other for other in folders if other != folder]
-    delete_index(folder)
+    delete_index(folder, patience=LETTING_GO_SECONDS)
     return folder
 
 
-def delete_index(workspace: Path) -> None:
-    stored = index_path(workspace).parent
-    shutil.rmtree(stored, ignore_errors=True)
-    if stored.exists():
-        raise SetupError(f"Cannot delete {stored}. Stop the server, and try again.")
+def delete_index(workspace: Path, *, patience: float = 0) -> None:
+    """Try for `patience` seconds, since a server may still be writing files there."""
+    stored, deadline = index_path(workspace).parent, time.monotonic() + patience
+    while True:
+        shutil.rmtree(stored, ignore_errors=True)
+        if not stored.exists():
+            return
+        if time.monotonic() >= deadline:
+            raise SetupError(f"Cannot delete {stored}. Stop the server, and try again.")
+        time.sleep(0.05)
 
 
 @contextmanager

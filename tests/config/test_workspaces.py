@@ -1,6 +1,7 @@
 """The user's list of folders, and its commands."""
 
 import json
+import shutil
 import stat
 
 import pytest
@@ -78,3 +79,19 @@ def test_a_list_that_cannot_be_read_is_not_overwritten(home, content, cause):
     with pytest.raises(SetupError, match=cause):
         add_workspace(home / "my shop é")
     assert list_path().read_text() == content
+
+
+def test_removing_outlasts_a_server_that_is_still_writing(home, monkeypatch):
+    stored = index_path(add_workspace(shop := home / "my shop é")).parent
+    stored.mkdir(parents=True)
+    delete, journals = shutil.rmtree, ["index.db-wal", "index.db-shm"]
+
+    def delete_while_it_writes(folder, **options):
+        delete(folder, **options)
+        if journals:
+            folder.mkdir()
+            (folder / journals.pop()).touch()
+
+    monkeypatch.setattr(shutil, "rmtree", delete_while_it_writes)
+    run("remove", shop)
+    assert (stored.exists(), journals) == (False, [])

@@ -136,7 +136,7 @@ def test_taking_the_suggestion_leaves_the_choice_to_the_hardware(
 ):
     monkeypatch.setattr(machine, "usable_cores", lambda: 16)
     monkeypatch.setattr(machine, "available_memory", lambda: 2**34)
-    monkeypatch.setattr("copilot_proxy.deploy.hardware.memory_bandwidth", lambda: 60)
+    monkeypatch.setattr("copilot_proxy.deploy.hardware.memory_bandwidth", lambda: 80)
     monkeypatch.setattr(ModelStore, "find", lambda *_: None)
     assert "COPILOT_PROXY_MODEL" not in run_setup(tmp_path, stack="cpu")
     assert "Model: qwen2.5-coder-1.5b" in capsys.readouterr().out
