@@ -21,6 +21,7 @@ class Server:
     url: str
     pid: int
     http: httpx.Client
+    state_home: str  # its XDG_STATE_HOME
 
 
 def our_server(
@@ -58,7 +59,7 @@ def _running(command: Sequence[object], folder: Path | None = None) -> Iterator[
             if not _becomes_healthy(process, http):
                 log.seek(0)
                 sys.exit(f"{arguments[0]} did not start:\n{log.read().decode(errors='replace')}")
-            yield Server(url, process.pid, http)
+            yield Server(url, process.pid, http, state)
         finally:
             process.kill()
 

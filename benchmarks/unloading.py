@@ -55,6 +55,7 @@ def main() -> None:
     first, *passages = choose_passages("reported", 2 * options.rounds + 1, 0)
     started_at = time.perf_counter()
     with our_server(model, *flags) as server:
+        os.environ["XDG_STATE_HOME"] = server.state_home  # where its record says that it unloaded
         seconds_to_answer(server, first)
         anew, loaded = time.perf_counter() - started_at, megabytes_of(server)
         sizes, waits, usual = [], [], []
