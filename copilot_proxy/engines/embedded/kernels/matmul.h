@@ -15,9 +15,6 @@ constexpr int BLOCK_BYTES = 34;  // in Q8_0: a half-precision scale, then the va
 constexpr int WORDS = BLOCK / 4;
 constexpr int MAX_VECTORS = 2;  // in a panel, which has LANES rows for each
 constexpr int TILE_TOKENS = 4;
-// Threads claim runs of panels. With single ones they would contend for the counter, and for the
-// cache lines of the result. More than one run each lets a fast core take over from a slow one.
-constexpr int RUNS_PER_THREAD = 4;
 constexpr size_t PAGE = 4096;
 
 struct Activations {
@@ -146,6 +143,13 @@ void multiply_panel(const char* panel, const char* next, int64_t num_blocks,
     }
 }
 
+// Threads claim runs of panels. With single ones they would contend for the counter, and for the
+// cache lines of the result. The runs shrink so that the threads finish together: one that waits
+// long falls asleep, and is late for the next operation.
+INLINE int64_t run_length(int64_t panels_left, int num_threads) {
+    return 1 + panels_left / (4 * num_threads);
+}
+
 struct Kernel : ggml::cpu::tensor_traits {
     static bool covers(const ggml_tensor* op) {
         const ggml_tensor *weights = op->src[0], *input = op->src[1];
@@ -194,7 +198,7 @@ struct Kernel : ggml::cpu::tensor_traits {
             }
         }
         int64_t num_panels = ceil_div(num_rows, PANEL_ROWS);
-        int64_t run = ceil_div(num_panels, RUNS_PER_THREAD * params->nth);
+        int64_t run = run_length(num_panels, params->nth);
         if (params->ith == 0) ggml_threadpool_chunk_set(params->threadpool, params->nth * run);
         ggml_barrier(params->threadpool);
 
@@ -205,9 +209,14 @@ struct Kernel : ggml::cpu::tensor_traits {
         auto address = [&](int64_t panel) {
             return (char*)weights->data + first_row(panel) * weights->nb[1];
         };
-        for (int64_t panel = params->ith * run, next; panel < num_panels; panel = next) {
+        int64_t end = (params->ith + 1) * run;
+        for (int64_t panel = end - run, next; panel < num_panels; panel = next) {
             next = panel + 1;
-            if (next % run == 0) next = ggml_threadpool_chunk_add(params->threadpool, run);
+            if (next == end) {
+                run = run_length(num_panels - end, params->nth);
+                next = ggml_threadpool_chunk_add(params->threadpool, run);
+                end = next + run;
+            }
             multiply_panel(address(panel), address(next), num_blocks, tokens, num_tokens, sums);
             for (int64_t t = 0; t < num_tokens; t++) {
                 memcpy((float*)op->data + t * num_rows + first_row(panel), sums[t], sizeof *sums);
