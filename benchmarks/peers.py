@@ -6,6 +6,7 @@ flatter it; `benchmarks.speculation` measures those.
 
 import argparse
 import random
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
@@ -23,6 +24,7 @@ from copilot_proxy.model_store import ModelStore
 from copilot_proxy.settings import load_settings
 
 PROMPT_TOKENS, NEW_TOKENS, CONTEXT = 1024, 32, 2048
+PAUSE_SECONDS = 1  # or our server would leave a core to the peer that has just finished
 CODEGEN, QWEN_END_ID = "CodeGen-350M's shape", 151_643
 
 
@@ -66,6 +68,7 @@ def compare(name: str, path: Path, end_id: int, options: argparse.Namespace) -> 
         for number in range(options.rounds):
             prompt = random.Random(number).choices(range(1000, 40_000), k=PROMPT_TOKENS)
             for side in list(timers)[:: -1 if number % 2 else 1]:
+                time.sleep(PAUSE_SECONDS)
                 timings[side].append(timers[side](prompt, NEW_TOKENS))
         print(f"{name}: median tokens a second (range)")
         for side, runs in timings.items():

@@ -22,7 +22,7 @@ from copilot_proxy.engines.embedded.sequence import Sequence
 from copilot_proxy.engines.embedded.sizing import Device, choose_size, should_use_gpu
 from copilot_proxy.engines.embedded.slots import SwapSpace
 from copilot_proxy.engines.embedded.speed import PassTimes
-from copilot_proxy.engines.embedded.threads import ThreadTuner
+from copilot_proxy.engines.embedded.threads import SAMPLE_SECONDS, ThreadTuner
 from copilot_proxy.errors import EngineFailure, EngineUnavailable, SetupError
 
 logger = logging.getLogger(__name__)
@@ -86,9 +86,10 @@ class EmbeddedEngine:
             is_compute_bound=not use_gpu,
         )
         self.model.tokenizer.build_tables()
+        self._tuner = ThreadTuner(size.num_threads)
         self._scheduler = Scheduler(
             self._context,
-            ThreadTuner(size.num_threads),
+            self._tuner,
             self._times,
             num_slots=size.num_slots,
             chunk_size=size.chunk_size,
@@ -171,7 +172,13 @@ class EmbeddedEngine:
     def _receive(self) -> bool:
         """Empties the inbox, and sleeps while there is no work. Returns False at shutdown."""
         while self._scheduler.is_idle or not self._inbox.empty():
-            if (sequence := self._inbox.get()) is None:
+            try:
+                sequence = self._inbox.get(timeout=SAMPLE_SECONDS)
+            except queue.Empty:
+                # The next job would otherwise go by the average load of the whole pause.
+                self._tuner.choose_threads(time.perf_counter())
+                continue
+            if sequence is None:
                 return False
             self._scheduler.add(sequence)
         return True

@@ -1,7 +1,13 @@
 import os
+import threading
+import time
+from functools import partial
 
 import pytest
 
+from copilot_proxy.engines.base import Job
+from copilot_proxy.engines.embedded import engine
+from copilot_proxy.engines.embedded.llama import LlamaContext
 from copilot_proxy.engines.embedded.threads import CpuTimes, ThreadTuner, read_cpu_times
 
 
@@ -19,6 +25,25 @@ def test_threads_follow_the_cores_that_others_leave(max_threads, num_cores, load
         usage = CpuTimes(usage.wall + 1, usage.others + load, num_cores)
         counts.append(tuner.choose_threads(usage.wall))
     assert counts == expected
+
+
+@pytest.mark.anyio
+async def test_a_build_that_ended_during_a_pause_costs_no_thread(tiny_gguf, monkeypatch):
+    others, is_over, counts = [0, 1000], threading.Event(), set()
+
+    def read():
+        if not others:
+            is_over.set()
+        return CpuTimes(time.perf_counter(), others.pop(0) if others else 1000, num_cores=2)
+
+    monkeypatch.setattr(engine, "ThreadTuner", partial(ThreadTuner, read_cpu_times=read))
+    monkeypatch.setattr(LlamaContext, "set_threads", lambda _, count: counts.add(count))
+    idle = engine.EmbeddedEngine(tiny_gguf, name="tiny", num_slots=1, num_threads=2)
+    is_over.wait(30)
+    async for _ in idle.generate(Job(prompt_ids=(5, 6, 7), max_new_tokens=1)):
+        pass
+    await idle.close()
+    assert counts == {2}
 
 
 def test_only_the_cores_that_this_process_may_use_count():
