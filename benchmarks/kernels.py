@@ -1,6 +1,7 @@
-"""Our kernels beside llama.cpp's own: speed on one thread, and distance from the float model.
+"""Our kernels beside llama.cpp's own, for each instruction set that this CPU has.
 
-Speeds are by the thread's CPU time, for each instruction set that this CPU has.
+Each kernel is timed alone, by one thread's CPU time. A whole model then gives the speed on two
+threads, and the distance from the float model.
 """
 
 import argparse
@@ -9,9 +10,11 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 
+from benchmarks.tuning import PROMPT_TOKENS, milliseconds
 from converter.convert import convert_to_gguf
 from copilot_proxy.catalogue import find_entry
 from copilot_proxy.engines.embedded.kernels.library import load, supported_instruction_sets
@@ -22,7 +25,7 @@ from copilot_proxy.model_store import ModelStore
 from copilot_proxy.settings import load_settings
 
 ROWS, COLUMNS, HEADS, KV_HEADS, HEAD_SIZE = 4864, 896, 14, 2, 64  # the default model's
-KEYS, CHUNK, PASSAGE_TOKENS, ROUNDS = 1024, 64, 256, 20
+KEYS, CHUNK, PASSAGE_TOKENS, ROUNDS, MODEL_ROUNDS = 1024, 64, 256, 20, 7
 LIBRARY = Path(argparse.__file__).parent
 
 Libraries = dict[str, ctypes.CDLL]
@@ -65,6 +68,23 @@ def _best_seconds(operation: Operation) -> float:
     return min(seconds)
 
 
+def print_model_speeds(libraries: Libraries, model: LlamaModel) -> None:
+    context = LlamaContext(
+        model, context_length=2 * PROMPT_TOKENS, num_slots=1, batch_size=CHUNK, num_threads=2
+    )
+    times: dict[str, list[tuple[float, float]]] = {side: [] for side in each_side(libraries)}
+    for _ in range(MODEL_ROUNDS):
+        for side in each_side(libraries):
+            starts = range(0, PROMPT_TOKENS, CHUNK)
+            prefill = [milliseconds(context, start, CHUNK, 0) / CHUNK for start in starts]
+            steps = [milliseconds(context, PROMPT_TOKENS, 1, 1) for _ in range(ROUNDS)]
+            times[side].append((fmean(prefill), fmean(steps)))
+    context.close()
+    for side, rounds in times.items():
+        prefill_speed, decoding_speed = 1000 / np.median(rounds, axis=0)
+        print(f"{side}, tokens a second: prefill {prefill_speed:.0f}, steps {decoding_speed:.1f}")
+
+
 def read(model: LlamaModel, token_ids: list[int]) -> Floats:
     """Returns the log-probabilities after each token."""
     context = LlamaContext(
@@ -77,10 +97,9 @@ def read(model: LlamaModel, token_ids: list[int]) -> Floats:
     return logprobs
 
 
-def print_divergence(libraries: Libraries, name: str, num_files: int) -> None:
+def print_divergence(libraries: Libraries, model: LlamaModel, name: str, num_files: int) -> None:
     entry = find_entry(name)
     assert entry
-    model = LlamaModel(ModelStore(load_settings({}).cache_dir).get(name).path, use_gpu=False)
     with tempfile.TemporaryDirectory() as scratch:
         path = convert_to_gguf(entry.repo_id, Path(scratch, "fp32"), "fp32")
         exact = LlamaModel(path, use_gpu=False)
@@ -108,7 +127,10 @@ def main() -> None:
     libraries = {each.name: load(each) for each in supported_instruction_sets()}
     for num_tokens in 1, 8, CHUNK:
         print_speeds(libraries, num_tokens)
-    print_divergence(libraries, options.model, options.files)
+    path = ModelStore(load_settings({}).cache_dir).get(options.model).path
+    model = LlamaModel(path, use_gpu=False)
+    print_model_speeds(libraries, model)
+    print_divergence(libraries, model, options.model, options.files)
 
 
 if __name__ == "__main__":
