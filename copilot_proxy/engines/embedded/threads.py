@@ -60,7 +60,8 @@ def brief_spinning() -> Iterator[None]:
     """Shortens OpenMP's busy waiting if it is loaded inside this block. Children do not inherit it.
 
     By default its threads spin for milliseconds at each of a token's hundreds of barriers, so a
-    compiler that takes one of a few cores can slow generation fiftyfold.
+    compiler that takes one of a few cores can slow generation fiftyfold. Even 3,000 spins slow it
+    twofold then, while longer spinning gains only a few percent on a quiet machine.
     """
     if usable_cores() > FEW_CORES or {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"} & os.environ.keys():
         yield
