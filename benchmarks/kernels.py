@@ -14,7 +14,7 @@ from statistics import fmean
 
 import numpy as np
 
-from benchmarks.tuning import PROMPT_TOKENS, milliseconds
+from benchmarks.tuning import PROMPT_TOKENS, milliseconds, prefill_speed
 from converter.convert import convert_to_gguf
 from copilot_proxy.catalogue import find_entry
 from copilot_proxy.engines.embedded.kernels.library import load, supported_instruction_sets
@@ -72,17 +72,16 @@ def print_model_speeds(libraries: Libraries, model: LlamaModel) -> None:
     context = LlamaContext(
         model, context_length=2 * PROMPT_TOKENS, num_slots=1, batch_size=CHUNK, num_threads=2
     )
-    times: dict[str, list[tuple[float, float]]] = {side: [] for side in each_side(libraries)}
+    speeds: dict[str, list[tuple[float, float]]] = {side: [] for side in each_side(libraries)}
     for _ in range(MODEL_ROUNDS):
         for side in each_side(libraries):
-            starts = range(0, PROMPT_TOKENS, CHUNK)
-            prefill = [milliseconds(context, start, CHUNK, 0) / CHUNK for start in starts]
+            prefill = prefill_speed(context, CHUNK)
             steps = [milliseconds(context, PROMPT_TOKENS, 1, 1) for _ in range(ROUNDS)]
-            times[side].append((fmean(prefill), fmean(steps)))
+            speeds[side].append((prefill, 1000 / fmean(steps)))
     context.close()
-    for side, rounds in times.items():
-        prefill_speed, decoding_speed = 1000 / np.median(rounds, axis=0)
-        print(f"{side}, tokens a second: prefill {prefill_speed:.0f}, steps {decoding_speed:.1f}")
+    for side, rounds in speeds.items():
+        prefill, decoding = np.median(rounds, axis=0)
+        print(f"{side}, tokens a second: prefill {prefill:.0f}, steps {decoding:.1f}")
 
 
 def read(model: LlamaModel, token_ids: list[int]) -> Floats:

@@ -19,6 +19,12 @@ def milliseconds(context: LlamaContext, position: int, num_tokens: int, num_logi
     return 1000 * (time.perf_counter() - started_at)
 
 
+def prefill_speed(context: LlamaContext, chunk: int) -> float:
+    """Returns tokens a second, and leaves the prompt in the cache."""
+    total = sum(milliseconds(context, start, chunk, 0) for start in range(0, PROMPT_TOKENS, chunk))
+    return 1000 * PROMPT_TOKENS / total
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="smollm2-135m")
@@ -39,9 +45,7 @@ def main() -> None:
         )
         print(f"{threads} threads")
         for chunk in options.chunks:
-            starts = range(0, PROMPT_TOKENS, chunk)
-            total = sum(milliseconds(context, start, chunk, 0) for start in starts)
-            print(f"  prefill in chunks of {chunk}: {1000 * PROMPT_TOKENS / total:.0f} tokens/s")
+            print(f"  prefill in chunks of {chunk}: {prefill_speed(context, chunk):.0f} tokens/s")
         steps = {}
         for count in 1, 2, 4, 8, 16:
             steps[count] = min(
