@@ -9,6 +9,7 @@ from copilot_proxy.engines.base import Job
 from copilot_proxy.engines.embedded import engine
 from copilot_proxy.engines.embedded.llama import LlamaContext
 from copilot_proxy.engines.embedded.threads import CpuTimes, ThreadTuner, read_cpu_times
+from tests.engines.triton.jobs import events_of
 
 
 @pytest.mark.parametrize(
@@ -40,8 +41,7 @@ async def test_a_build_that_ended_during_a_pause_costs_no_thread(tiny_gguf, monk
     monkeypatch.setattr(LlamaContext, "set_threads", lambda _, count: counts.add(count))
     idle = engine.EmbeddedEngine(tiny_gguf, name="tiny", num_slots=1, num_threads=2)
     is_over.wait(30)
-    async for _ in idle.generate(Job(prompt_ids=(5, 6, 7), max_new_tokens=1)):
-        pass
+    await events_of(idle, Job(prompt_ids=(5, 6, 7), max_new_tokens=1))
     await idle.close()
     assert counts == {2}
 
